@@ -1,0 +1,1 @@
+"""The bundle format: an immutable manifest over content-addressed parts."""

@@ -1,0 +1,163 @@
+"""What a bundle holds: its task, graphs, codecs and strategies."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from tandem.core.errors import InputError
+from tandem.core.strategy import Strategy
+
+FORMAT = 1
+IMAGE = "image"  # the tensor that every model starts from: uint8 [1, height, width, channels]
+PREPARE = "prepare"  # the step that makes IMAGE from a frame
+READ = "read"  # the step that makes an answer from an exit's tensor
+
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Record(BaseModel):
+    """A stored structure: unknown keys and non-finite numbers are faults."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class TaskSpec(Record):
+    """What the model answers, and the size of its input."""
+
+    kind: Literal["detect", "classify"]
+    classes: tuple[str, ...] = Field(min_length=1, max_length=4096)
+    class_ids: tuple[int, ...]  # each class's number in the labels that it was trained on
+    width: int = Field(gt=0, le=4096)
+    height: int = Field(gt=0, le=4096)
+
+
+class Graph(Record):
+    """An ONNX graph that computes one tensor, named by its key in the manifest."""
+
+    part: Digest
+    inputs: tuple[str, ...]
+    precision: Literal["float32", "int8"] = "float32"
+    flops: int = 0
+
+
+class FeatureCodec(Record):
+    """Entropy-codes `source`; on the edge, the graph `decoder` makes `restores` from it."""
+
+    kind: Literal["features"] = "features"
+    source: str
+    tables: Digest
+    decoder: str
+    restores: str
+
+
+class JpegCodec(Record):
+    """Sends the model's input as a JPEG, `scale` times its size."""
+
+    kind: Literal["jpeg"] = "jpeg"
+    source: Literal["image"] = "image"
+    quality: int = Field(ge=1, le=100)
+    scale: float = Field(default=1.0, gt=0, le=1)
+
+
+Codec = Annotated[FeatureCodec | JpegCodec, Field(discriminator="kind")]
+
+
+class Calibration(Record):
+    """Maps a raw logit to a calibrated one: `scale * logit + bias`."""
+
+    scale: float = Field(default=1.0, gt=0)
+    bias: float = 0.0
+
+
+class Manifest(Record):
+    """A staged model. A local strategy has the name of its exit's tensor."""
+
+    task: TaskSpec
+    graphs: dict[str, Graph] = Field(max_length=512)  # each after the graphs that it reads
+    codecs: dict[str, Codec] = Field(max_length=1024)
+    strategies: tuple[Strategy, ...] = Field(min_length=1, max_length=1024)
+    calibration: dict[str, Calibration] = {}  # by strategy
+    profile: Digest | None = None  # None only while training measures it
+    weights: Digest | None = None  # safetensors to train on from; a vehicle doesn't need them
+    origin: dict[str, str] = {}  # backbone, source of the labels, and the like
+
+    @model_validator(mode="after")
+    def _names_resolve(self) -> Manifest:
+        known = {IMAGE}
+        for name, graph in self.graphs.items():
+            if missing := set(graph.inputs) - known:
+                raise ValueError(f"graph {name} reads {min(missing)}, which nothing before it computes")
+            known.add(name)
+        for name, codec in self.codecs.items():
+            if isinstance(codec, FeatureCodec) and not {codec.source, codec.decoder, codec.restores} <= known:
+                raise ValueError(f"codec {name} names a tensor that no graph computes")
+        exits = {each.name for each in self.strategies if each.kind == "local"} & set(self.graphs)
+        for each in self.strategies:
+            offloads = each.codec in self.codecs and each.tail in self.graphs
+            if each.exit not in exits or offloads == (each.kind == "local"):
+                raise ValueError(f"strategy {each.name} names an exit, codec or tail that isn't there")
+        if len(self.task.class_ids) != len(self.task.classes):
+            raise ValueError("there isn't one class id for each class")
+        return self
+
+    def strategy(self, name: str) -> Strategy:
+        """The strategy of that name."""
+        for each in self.strategies:
+            if each.name == name:
+                return each
+        names = ", ".join(each.name for each in self.strategies)
+        raise InputError(f"The bundle has no strategy {name!r}. Choose one of: {names}.")
+
+    def parts(self) -> set[str]:
+        """The digests of the parts that inference needs."""
+        tables = {codec.tables for codec in self.codecs.values() if isinstance(codec, FeatureCodec)}
+        return {graph.part for graph in self.graphs.values()} | tables | ({self.profile} if self.profile else set())
+
+    def graphs_for(self, tensor: str, given: Iterable[str] = (IMAGE,)) -> list[str]:
+        """The graphs that compute `tensor` from the `given` tensors, in the order in which they run."""
+        have, needed = {IMAGE, *given}, {tensor}
+        for name in reversed(self.graphs):
+            if name in needed and name not in have:
+                needed.update(self.graphs[name].inputs)
+        return [name for name in self.graphs if name in needed and name not in have]
+
+    def sending_steps(self, strategy: Strategy) -> list[str]:
+        """The vehicle's steps until its request is ready; none for a local strategy."""
+        if strategy.codec is None:
+            return []
+        return [PREPARE, *self.graphs_for(self.codecs[strategy.codec].source), f"encode:{strategy.codec}"]
+
+    def vehicle_steps(self, strategy: Strategy) -> list[str]:
+        """All the vehicle's steps, each once: those for the request, then those for the local exit."""
+        local = [PREPARE, *self.graphs_for(strategy.exit), READ]
+        return list(dict.fromkeys(self.sending_steps(strategy) + local))
+
+    def edge_steps(self, strategy: Strategy) -> list[str]:
+        """The edge's steps; none for a local strategy."""
+        if strategy.codec is None or strategy.tail is None:
+            return []
+        codec = self.codecs[strategy.codec]
+        if isinstance(codec, FeatureCodec):
+            graphs = [codec.decoder, *self.graphs_for(strategy.tail, [codec.restores])]
+        else:
+            graphs = self.graphs_for(strategy.tail)
+        return [f"decode:{strategy.codec}", *graphs, READ]
+
+    def tail_id(self, strategy: Strategy) -> bytes:
+        """Eight bytes that name all that the edge runs for an offloading strategy."""
+        assert strategy.codec is not None
+        records: list[Record] = [self.task, self.codecs[strategy.codec]]
+        records += [self.graphs[step] for step in self.edge_steps(strategy) if step in self.graphs]
+        records.append(self.calibration.get(strategy.name, Calibration()))
+        # Defaults are left out so that a release that adds a field computes the same id.
+        return bytes.fromhex(content_id([each.model_dump(mode="json", exclude_defaults=True) for each in records]))
+
+
+def content_id(content: object) -> str:
+    """Sixteen hex digits that name a JSON value, however it is laid out in a file."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]

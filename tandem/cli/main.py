@@ -1,0 +1,25 @@
+"""The list of commands, and the one place where an error becomes a message."""
+
+import logging
+import sys
+
+import typer
+
+from tandem.core.errors import TandemError
+
+app = typer.Typer(
+    help="Detections for every frame on the vehicle, and better ones from the edge.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    """Runs the command line."""
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    try:
+        app(prog_name="tandem")
+    except (TandemError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,1 @@
+"""Turns a tensor into the bytes that cross the link, and back."""

@@ -1,0 +1,27 @@
+"""Errors that a user can mend. Each message names the input, the fault and what to do."""
+
+from pydantic import ValidationError
+
+
+class TandemError(Exception):
+    """Shown to users as one message, with no traceback."""
+
+
+class InputError(TandemError):
+    """A video, image, label file or setting can't be used."""
+
+
+class BundleError(TandemError):
+    """A bundle is missing, damaged or of an unknown format."""
+
+
+class PayloadError(TandemError):
+    """Bytes from the other end of the link are malformed."""
+
+
+def first_fault(error: ValidationError) -> str:
+    """One line that says where validation first failed, and why."""
+    fault = error.errors()[0]
+    place = ".".join(str(key) for key in fault["loc"])
+    reason = fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {reason}" if place else reason

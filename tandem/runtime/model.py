@@ -1,0 +1,148 @@
+"""A bundle, ready to run: the vehicle's half, the edge's half, or both."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from tandem.bundle.folder import Bundle
+from tandem.bundle.manifest import IMAGE, PREPARE, READ, Calibration, FeatureCodec
+from tandem.coding.codec import Coder
+from tandem.coding.features import FeatureCoder, Tables
+from tandem.coding.jpeg import JpegCoder
+from tandem.core.answers import Answer, Detections
+from tandem.core.errors import BundleError, InputError
+from tandem.core.frame import Array, Image
+from tandem.core.strategy import Strategy
+from tandem.runtime.engine import CompiledGraph, Engine, open_engine
+from tandem.runtime.task import task_for
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_UNCALIBRATED = Calibration()
+
+
+class Model:
+    """Compiles each graph when it is first used. Any thread may call any method."""
+
+    def __init__(self, bundle: Bundle, threads: int | None = None, engine: Engine | None = None) -> None:
+        self.bundle = bundle
+        self.manifest = bundle.manifest
+        self.task = task_for(bundle.manifest.task)
+        self.engine = engine or open_engine(threads)
+        self._graphs: dict[str, CompiledGraph] = {}
+        self._coders: dict[str, Coder] = {}
+
+    @cached_property
+    def default_strategy(self) -> Strategy:
+        """The most accurate local strategy."""
+        local = [each for each in self.manifest.strategies if each.kind == "local"]
+        return max(reversed(local), key=lambda each: self.bundle.profile.strategies[each.name].accuracy)
+
+    def detect(self, bgr_image: Image, strategy: str | None = None) -> Detections:
+        """The objects in a uint8 [height, width, 3] image, in its pixels, down to a score of 0.05."""
+        answer = self.run(bgr_image, strategy)
+        if not isinstance(answer, Detections):
+            raise InputError(f"This bundle's task is to {self.manifest.task.kind}, not to detect. Call run().")
+        return answer
+
+    def run(self, bgr_image: Image, strategy: str | None = None) -> Answer:
+        """A strategy's answer. One that offloads runs both halves here, through the real bytes."""
+        chosen = self.manifest.strategy(strategy) if strategy else self.default_strategy
+        inference = self.begin(bgr_image)
+        if chosen.kind == "local":
+            return inference.local(chosen.exit)
+        return inference.accept(self.finish(chosen, inference.encode(chosen)))
+
+    def begin(self, bgr_image: Image) -> Inference:
+        """The vehicle's half: resizes a frame, and computes the rest on demand."""
+        return Inference(self, bgr_image)
+
+    def finish(self, strategy: Strategy, payload: bytes, step_ms: dict[str, float] | None = None) -> bytes:
+        """The edge's half: the reply to a payload. PayloadError if it is malformed. Times go into `step_ms`."""
+        assert strategy.codec is not None and strategy.tail is not None
+        work = _Work(self, {} if step_ms is None else step_ms)
+        codec = self.manifest.codecs[strategy.codec]
+        work.tensors[codec.source] = work.timed(f"decode:{strategy.codec}", self.coder(strategy.codec).decode, payload)
+        if isinstance(codec, FeatureCodec):
+            work.tensors[codec.restores] = work.tensor(codec.decoder)
+        return work.reply(strategy.tail, strategy.name)
+
+    def graph(self, name: str) -> CompiledGraph:
+        """The compiled graph that computes a tensor."""
+        if name not in self._graphs:
+            try:
+                self._graphs[name] = self.engine.compile(self.bundle.parts[self.manifest.graphs[name].part])
+            except Exception as error:  # the runtimes' errors share no narrower base
+                cause = str(error).strip().splitlines()[-1]
+                raise BundleError(f"{self.engine.name} can't load the bundle's graph {name}: {cause}") from error
+        return self._graphs[name]
+
+    def coder(self, name: str) -> Coder:
+        """The coder of a codec."""
+        if name not in self._coders:
+            codec, task = self.manifest.codecs[name], self.manifest.task
+            if isinstance(codec, FeatureCodec):
+                self._coders[name] = FeatureCoder(Tables.model_validate_json(self.bundle.parts[codec.tables]))
+            else:
+                self._coders[name] = JpegCoder(task.width, task.height, codec.quality, codec.scale)
+        return self._coders[name]
+
+
+class _Work:
+    """The tensors of one frame. Each is computed once, whoever asks for it."""
+
+    def __init__(self, model: Model, step_ms: dict[str, float]) -> None:
+        self.model = model
+        self.tensors: dict[str, Array] = {}
+        self.step_ms = step_ms
+
+    def tensor(self, name: str) -> Array:
+        """A named tensor."""
+        if name not in self.tensors:
+            inputs = [self.tensor(each) for each in self.model.manifest.graphs[name].inputs]
+            self.tensors[name] = self.timed(name, self.model.graph(name), inputs)
+        return self.tensors[name]
+
+    def reply(self, exit_name: str, strategy_name: str) -> bytes:
+        """An exit's answer as bytes, with the strategy's calibration."""
+        calibration = self.model.manifest.calibration.get(strategy_name, _UNCALIBRATED)
+        return self.timed(READ, self.model.task.reply, self.tensor(exit_name), calibration)
+
+    def timed(self, step: str, call: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        """The call's result; its time goes into `step_ms`."""
+        start_s = time.perf_counter()
+        result = call(*args, **kwargs)
+        self.step_ms[step] = (time.perf_counter() - start_s) * 1e3
+        return result
+
+
+class Inference(_Work):
+    """The vehicle's work on one frame. The trunk is computed once, and serves both request and exit."""
+
+    def __init__(self, model: Model, image: Image) -> None:
+        super().__init__(model, {})
+        is_picture = isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)
+        if not is_picture or image.size == 0:
+            given = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+            raise InputError(f"The image is {given}. Give a uint8 array of shape (height, width, 3), in BGR order.")
+        self.frame_size = (image.shape[1], image.shape[0])
+        self.tensors[IMAGE] = self.timed(PREPARE, model.task.prepare, image)
+
+    def encode(self, strategy: Strategy) -> bytes:
+        """The payload that an offloading strategy sends."""
+        assert strategy.codec is not None
+        source = self.tensor(self.model.manifest.codecs[strategy.codec].source)
+        return self.timed(f"encode:{strategy.codec}", self.model.coder(strategy.codec).encode, source)
+
+    def local(self, exit_name: str) -> Answer:
+        """A local exit's answer."""
+        return self.accept(self.reply(exit_name, exit_name))
+
+    def accept(self, reply: bytes) -> Answer:
+        """The answer in the edge's reply, for this frame's size. PayloadError if it is malformed."""
+        return self.model.task.answer(reply, self.frame_size)
