@@ -1,0 +1,1 @@
+"""The edge server, which finishes the work of many vehicles."""

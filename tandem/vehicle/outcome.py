@@ -1,0 +1,28 @@
+"""What the vehicle publishes for a frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tandem.core.answers import Answer
+from tandem.core.frame import Frame
+from tandem.core.strategy import Strategy
+
+# Why a local answer stood in for the edge's.
+Fallback = Literal["link_down", "link_busy", "budget", "late", "edge_busy", "refused", "malformed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The one result of a processed frame."""
+
+    frame: Frame
+    context: Any  # whatever was submitted with the frame
+    answer: Answer
+    strategy: Strategy  # as chosen; if the vehicle answered, it did so with `strategy.exit`
+    answered_by: Literal["vehicle", "edge"]
+    fallback: Fallback | None
+    bytes_sent: int  # the request with its header; 0 if none was sent
+    # `queue`, then the steps of `Manifest.vehicle_steps`; after a reply, `network`, `edge_queue` and `edge_work` too.
+    stage_ms: Mapping[str, float]
+    age_ms: float  # from the frame's arrival until it was published
