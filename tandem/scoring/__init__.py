@@ -1,0 +1,1 @@
+"""Labels, and how well answers agree with them."""

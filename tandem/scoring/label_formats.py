@@ -1,0 +1,119 @@
+"""The two kinds of label file: a COCO data set, and the list that `tandem detect` writes."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, TextIO
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic.dataclasses import dataclass
+
+from tandem.core.answers import Detections
+from tandem.core.errors import InputError, first_fault
+
+MAX_LABEL_BYTES = 1 << 30
+
+_CONFIG = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
+_Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
+_Length = Annotated[float, Field(ge=0, le=1e6)]
+_Name = Annotated[str, Field(min_length=1)]
+Box = tuple[_Coordinate, _Coordinate, _Length, _Length]  # left, top, width, height
+ImageId = Annotated[int | str, Field(union_mode="left_to_right")]
+
+
+@dataclass(config=_CONFIG, slots=True)
+class Found:
+    """An entry of a `tandem detect` file."""
+
+    image_id: Annotated[int, Field(ge=0)]
+    category: _Name
+    category_id: int
+    bbox: Box
+    score: Annotated[float, Field(ge=0, le=1)]
+
+
+@dataclass(config=_CONFIG, slots=True)
+class CocoImage:
+    """A labelled frame. Some tools write a size of 0 for one that they don't know."""
+
+    id: ImageId
+    file_name: str | None = None
+    width: int | None = None
+    height: int | None = None
+
+
+@dataclass(config=_CONFIG, slots=True)
+class CocoCategory:
+    """A class."""
+
+    id: int
+    name: _Name
+
+
+@dataclass(config=_CONFIG, slots=True)
+class CocoAnnotation:
+    """An object, or with `iscrowd` or `ignore` a region that isn't scored."""
+
+    image_id: ImageId
+    category_id: int
+    bbox: Box
+    iscrowd: bool | None = None
+    ignore: bool | None = None
+
+
+@dataclass(config=_CONFIG)
+class CocoDataSet:
+    """The parts of a COCO file that boxes need."""
+
+    images: Annotated[list[CocoImage], Field(min_length=1)]
+    categories: Annotated[list[CocoCategory], Field(min_length=1)]
+    annotations: list[CocoAnnotation]
+
+    @model_validator(mode="after")
+    def _ids_resolve(self) -> "CocoDataSet":
+        images, categories = {each.id for each in self.images}, {each.id for each in self.categories}
+        if len(images) < len(self.images) or len(categories) < len(self.categories):
+            raise ValueError(f"two {'images' if len(images) < len(self.images) else 'categories'} have the same id")
+        for number, each in enumerate(self.annotations):
+            if each.image_id not in images:
+                raise ValueError(f"annotations.{number} names image {each.image_id!r}, which `images` lacks")
+            if each.category_id not in categories:
+                raise ValueError(f"annotations.{number} names category {each.category_id}, which `categories` lacks")
+        return self
+
+
+def parse_labels(path: Path) -> CocoDataSet | list[Found]:
+    """The checked content of a label file of either kind."""
+    advice = "Give a COCO data set file, or a JSON list that `tandem detect` wrote."
+    try:
+        if path.stat().st_size > MAX_LABEL_BYTES:
+            raise InputError(f"The labels {path} are over {MAX_LABEL_BYTES >> 30} GB. Split them by drive.")
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Can't read the labels {path}: {error.strerror}. {advice}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"The labels {path} are not UTF-8 text (byte {error.start}). Save them as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The labels {path} are not JSON: {error}. {advice}") from error
+    if not content or not isinstance(content, list | dict):
+        raise InputError(f"{path} holds no labels. {advice}")
+    try:
+        if isinstance(content, list):
+            return TypeAdapter(list[Found]).validate_python(content)
+        return TypeAdapter(CocoDataSet).validate_python(content)
+    except ValidationError as error:
+        raise InputError(f"The labels {path} have a fault: {first_fault(error)}. {advice}") from error
+
+
+def write_detections(file: TextIO, answers: Iterable[tuple[int, Detections]], class_ids: Mapping[str, int]) -> None:
+    """Writes each frame's boxes as they come, one a line. `answers` pairs them with the frame's index."""
+    separator = "\n"
+    file.write("[")
+    for index, found in answers:
+        for name, corners, score in zip(found.names, found.xyxy.tolist(), found.scores.tolist(), strict=True):
+            left, top, right, bottom = (round(each, 2) for each in corners)
+            bbox = [left, top, round(right - left, 2), round(bottom - top, 2)]
+            entry = {"image_id": index, "category": name, "category_id": class_ids[name], "bbox": bbox}
+            file.write(separator + json.dumps({**entry, "score": round(score, 5)}))
+            separator = ",\n"
+    file.write("\n]\n")
