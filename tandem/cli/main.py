@@ -5,6 +5,11 @@ import sys
 
 import typer
 
+from tandem.cli.detect import detect
+from tandem.cli.edge import edge
+from tandem.cli.evaluate import evaluate
+from tandem.cli.fleet import fleet
+from tandem.cli.info import info
 from tandem.core.errors import TandemError
 
 app = typer.Typer(
@@ -14,6 +19,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(detect)
+app.command("eval")(evaluate)
+app.command()(info)
+app.command()(edge)
+app.add_typer(fleet, name="fleet")
 
 
 def main() -> None:

@@ -40,7 +40,7 @@ class Labels(Protocol):
 
 def read_labels(path: str | os.PathLike[str]) -> Labels:
     """The labels in a COCO data set file, or in a list that `tandem detect` wrote."""
-    file = Path(os.path.expanduser(path))
+    file = Path(path)
     content = parse_labels(file)
     return _ModelLabels(file, content) if isinstance(content, list) else _DataSetLabels(file, content)
 
@@ -115,7 +115,7 @@ class _DataSetLabels:
         labels = np.array([self._label_of[each.category_id] for each in objects], np.int64)
         xyxy = _corners([each.bbox for each in objects])
         regions = _corners([each.bbox for each in annotations if not self._is_object(each)])
-        has_no_area = (xyxy[:, 2:] <= xyxy[:, :2]).any(1)
+        has_no_area = (xyxy[:, 2] <= xyxy[:, 0]) | (xyxy[:, 3] <= xyxy[:, 1])
         return Truth(Detections(xyxy, np.ones(len(xyxy), np.float32), labels, self.classes), has_no_area, regions)
 
     def _is_object(self, annotation: CocoAnnotation) -> bool:
@@ -144,7 +144,9 @@ class _DataSetLabels:
             candidates = named.get(file.name, [])
             if len(candidates) > 1:
                 folder = file.absolute().parent.name
-                candidates = [each for each in candidates if PureWindowsPath(each.file_name or "").parent.name == folder]
+                candidates = [
+                    each for each in candidates if PureWindowsPath(each.file_name or "").parent.name == folder
+                ]
                 if len(candidates) != 1:
                     raise InputError(f"The labels {self._path} have several images named {file.name}. Keep one.")
             if candidates:

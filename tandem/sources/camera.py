@@ -45,7 +45,7 @@ class Camera:
             capture.release()
 
     def _open(self) -> cv2.VideoCapture:
-        if not os.path.exists(self.name):
+        if not Path(self.name).exists():
             others = ", ".join(sorted(str(each) for each in Path("/dev").glob("video[0-9]*"))) or "none"
             raise InputError(f"There is no camera {self.name}. Plug it in, or name another (found: {others}).")
         if not os.access(self.name, os.R_OK | os.W_OK):

@@ -17,7 +17,7 @@ def open_source(spec: str | os.PathLike[str]) -> Source:
     """The video, images or camera at a local path. InputError unless it has a frame that can be read."""
     if not os.fspath(spec):
         raise InputError(f"The input's name is empty. {_KINDS}")
-    path = Path(os.path.expanduser(spec))
+    path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path.expanduser raises for a name like ~take2.mp4)
     try:
         if re.fullmatch(r"/dev/video\d+", os.path.realpath(path)):  # also by its link in /dev/v4l/by-id
             return Camera(path)

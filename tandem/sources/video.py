@@ -66,7 +66,9 @@ class Video:
     def frames(self, indices: Sequence[int] | None = None) -> Iterator[Frame]:
         """The frames, each decoded from the key frame before it; stretches that hold none are passed over."""
         timeline = self._timeline
-        wanted = {each for each in (range(timeline.count) if indices is None else indices) if 0 <= each < timeline.count}
+        wanted = {
+            each for each in (range(timeline.count) if indices is None else indices) if 0 <= each < timeline.count
+        }
         if not wanted:
             return
         last = max(wanted)
@@ -140,6 +142,7 @@ class Video:
 def _decode(container: InputContainer, stream: VideoStream, needed: Array | None) -> Iterator[av.VideoFrame]:
     """The frames in the `needed` packets, or in all of them, less those that are too damaged to decode."""
     decoder = stream.codec_context
+    decoder.thread_type = "AUTO"
     decoder.options = {"max_pixels": str(MAX_PIXELS)}
 
     def decoded(packet: "av.Packet[VideoStream] | None") -> list[av.VideoFrame]:

@@ -1,0 +1,30 @@
+"""`tandem info`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tandem
+from tandem.cli.arguments import JsonOption
+
+
+def info(
+    bundle: Annotated[Path, typer.Argument(metavar="BUNDLE", help="A folder that `tandem train` made.")],
+    json_file: JsonOption = None,
+) -> None:
+    """Check BUNDLE, and show its classes and each strategy's accuracy, bytes and time."""
+    from tandem.reports.output import check_output, write_json
+    from tandem.reports.text import describe_bundle
+
+    if json_file:
+        check_output(json_file, bundle)
+    model = tandem.load(bundle)
+    typer.echo(describe_bundle(model.bundle, model.default_strategy.name))
+    if json_file:
+        strategies = []
+        for each in model.manifest.strategies:
+            measured = model.bundle.profile.strategies[each.name]
+            figures = {"bytes": measured.bytes, "ap50": measured.accuracy, "vehicle_ms": measured.vehicle_ms}
+            strategies.append({"name": each.name, "kind": each.kind, **figures})
+        write_json(json_file, {"id": model.bundle.id, "classes": model.manifest.task.classes, "strategies": strategies})

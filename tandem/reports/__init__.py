@@ -1,0 +1,1 @@
+"""What people look at: annotated pictures, videos and scores."""

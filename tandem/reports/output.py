@@ -1,0 +1,58 @@
+"""Output files that are whole or absent."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tandem.core.errors import InputError
+
+
+def check_output(path: Path, *inputs: str | Path | None) -> None:
+    """Refuses a place that can't be written, or that is one of the `inputs` or lies in a bundle among them."""
+    target = _real(path)
+    if target.is_dir():
+        raise InputError(f"The output {path} is a folder. Name a file.")
+    for each in (_real(each) for each in inputs if each):
+        is_in_bundle = target == each / "manifest.json" or target.parent == each / "parts"
+        if is_in_bundle or (target.exists() and each.exists() and target.samefile(each)):
+            raise InputError(f"Writing {path} would destroy the input {each}. Name another file.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"The output {path} is read-only. Name another file.")
+    folder = _nearest_existing(target)
+    if not _is_stream(path) and not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Can't write {path}: {folder} is not a folder that you may write in.")
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A scratch file to write, which becomes `path` if the block ends without an error."""
+    check_output(path)
+    if _is_stream(path):
+        yield path
+        return
+    target = _real(path)
+    with tempfile.TemporaryDirectory(prefix=".tandem-", dir=_nearest_existing(target)) as scratch:
+        yield (file := Path(scratch, target.name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        file.replace(target)
+
+
+def write_json(path: Path, content: object) -> None:
+    """Writes a JSON document, whole or not at all."""
+    with staged(path) as file:
+        file.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 (Path's own two methods can raise)
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(each for each in path.parents if each.exists())
+
+
+def _is_stream(path: Path) -> bool:
+    return path.is_char_device() or path.is_fifo()

@@ -1,0 +1,78 @@
+"""A bundle and its scores as plain text, in lines that fit a terminal."""
+
+import textwrap
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from tandem.bundle.folder import Bundle
+from tandem.reports.evaluation import Evaluation
+
+WIDTH = 80
+_GAP = "  "
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """The rows, aligned. Columns that don't fit go into further tables, each led by the first column again."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    blocks: list[list[int]] = [[]]
+    for column in range(1, len(widths)):
+        if blocks[-1] and widths[0] + sum(len(_GAP) + widths[each] for each in [*blocks[-1], column]) > WIDTH:
+            blocks.append([])
+        blocks[-1].append(column)
+
+    def line(row: Sequence[str], columns: list[int]) -> str:
+        padding = [" " * (width - cell_len(cell)) for width, cell in zip(widths, row, strict=True)]
+        return _GAP.join([row[0] + padding[0], *(padding[each] + row[each] for each in columns)]).rstrip()
+
+    return "\n\n".join("\n".join(line(row, columns) for row in rows) for columns in blocks)
+
+
+def describe_bundle(bundle: Bundle, default_strategy: str) -> str:
+    """What a bundle is, and what training measured of each strategy."""
+    task, profile = bundle.manifest.task, bundle.profile
+    facts = [f"Bundle {bundle.id}: {task.kind}, at {task.width}x{task.height}", f"Classes: {', '.join(task.classes)}"]
+    facts += [f"{key.replace('_', ' ').capitalize()}: {value}" for key, value in bundle.manifest.origin.items()]
+    rows = [["strategy", "kind", "bytes", "AP50" if task.kind == "detect" else "accuracy", "vehicle ms", "edge ms"]]
+    for strategy in bundle.manifest.strategies:
+        measured = profile.strategies[strategy.name]
+        name = f"{strategy.name} *" if strategy.name == default_strategy else strategy.name
+        times = [f"{measured.vehicle_ms:.1f}", "-" if strategy.kind == "local" else f"{measured.edge_ms:.1f}"]
+        rows.append([name, strategy.kind, f"{measured.bytes:,.0f}", f"{measured.accuracy:.3f}", *times])
+    notes = [
+        "* The default: the most accurate local strategy.",
+        f"Measured in training on {profile.frames} validation frames. Truth: {profile.truth}.",
+        f"Times are those of one thread of {profile.device}.",
+    ]
+    return "\n\n".join([_wrapped(facts), table(rows), _wrapped(notes)])
+
+
+def describe_evaluation(result: Evaluation, input_name: str, truth: str) -> str:
+    """Each strategy's AP50 by class, with what the truth is and how its classes were read."""
+    facts = [f"AP50 on {result.frames} frames of {input_name}", f"Truth: {truth}"]
+    if renamed := [f"{name} as {'+'.join(own)}" for name, own in result.class_map.items() if own != (name,)]:
+        facts.append(f"Scored: {', '.join(renamed)}")
+    if unmatched := [f"{name} ({count:,})" for name, count in result.unmatched_boxes.items()]:
+        facts.append(f"Boxes not scored, as the bundle has no such class: {', '.join(unmatched)}")
+    # A group that is just one of the classes would repeat its column.
+    groups = [
+        name
+        for name in result.group_boxes
+        if not any(
+            all(each.group_ap50[name] == each.class_ap50[other] for each in result.strategies)
+            for other, count in result.class_boxes.items()
+            if count == result.group_boxes[name]
+        )
+    ]
+    rows = [["strategy", "bytes", "mean", *result.class_boxes, *(f"all {name}" for name in groups)]]
+    for each in result.strategies:
+        values = [each.ap50, *each.class_ap50.values(), *(each.group_ap50[name] for name in groups)]
+        rows.append([each.name, f"{each.bytes:,.0f}", *(f"{value:.3f}" for value in values)])
+    counts = [*result.class_boxes.values(), *(result.group_boxes[name] for name in groups)]
+    rows.append(["(true boxes)", "", "", *(f"{count:,}" for count in counts)])
+    return f"{_wrapped(facts)}\n\n{table(rows)}"
+
+
+def _wrapped(lines: Sequence[str]) -> str:
+    wrapper = textwrap.TextWrapper(WIDTH, subsequent_indent=_GAP, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, lines))
