@@ -14,9 +14,9 @@ import numpy as np
 
 from tandem.bundle.folder import Bundle
 from tandem.core.answers import Detections
-from tandem.core.errors import InputError
 from tandem.core.frame import Frame
 from tandem.link.client import GrpcTransport
+from tandem.link.pacing import PacedLink
 from tandem.link.transport import Completion
 from tandem.policy.ladder import Ladder
 from tandem.policy.requirements import Requirements
@@ -27,7 +27,6 @@ from tandem.vehicle.health import Health
 from tandem.vehicle.outcome import Outcome
 from tandem.vehicle.path import FramePath
 from tandem.vehicle.settings import VehicleSettings
-from tandem.vehicle.uplink import Uplink
 
 _LOG = logging.getLogger(__name__)
 _MEASUREMENTS = 3
@@ -53,29 +52,30 @@ class Vehicle:
         self._closed = threading.Event()
         self._threads: list[threading.Thread] = []
         self._path: FramePath | None = None
-        self._uplink: Uplink | None = None
+        self._budget: DataBudget | None = None
+        self._has_edge = bool(settings.edge)
+        transport = GrpcTransport(settings.edge, settings.credentials, self._events.put) if settings.edge else None
         if not settings.bundle:
             return
         self._model = Model(Bundle.open(settings.bundle), settings.threads)
-        jobs: list[Callable[[], None]] = []
-        if settings.edge:
-            transport = GrpcTransport(settings.edge, settings.credentials, self._events.put)
-            state = Path(settings.state_folder).expanduser() / "data-budget.json"
-            budget = DataBudget(state, round(settings.monthly_budget_gb * 1e9))
-            self._uplink = Uplink(transport, budget, time.monotonic)
-            jobs.append(lambda: self._save(budget))
         ladder = self._ladder(requirements)
-        path = self._path = FramePath(
-            self._model, ladder, self._measure(ladder), self._uplink, time.monotonic, self._emit, settings.blind_after_ms
-        )
-        jobs += [lambda: self._compute(path), lambda: self._keep_time(path)]
+        step_ms = self._measure(ladder)
+        jobs: list[Callable[[], None]] = [lambda: self._compute(path)]
+        link = None
+        if transport is not None:
+            ledger = Path(settings.state_folder).expanduser() / "data-budget.json"
+            budget = self._budget = DataBudget(ledger, round(settings.monthly_budget_gb * 1e9))
+            link = PacedLink(transport, budget, time.monotonic)
+            jobs += [lambda: self._keep_time(path), lambda: self._save(budget)]
+        path = FramePath(self._model, ladder, step_ms, link, time.monotonic, self._emit, settings.blind_after_ms)
+        self._path = path
         self._threads = [threading.Thread(target=job, name="tandem-vehicle", daemon=True) for job in jobs]
         for thread in self._threads:
             thread.start()
 
     def submit(self, frame: Frame, context: object = None) -> None:
         """Hands over a frame and returns at once. Its deadline starts now; don't write to its image afterwards."""
-        if self._path is not None:
+        if self._path is not None and not self._closed.is_set():
             self._path.offer(frame, context)
             self._frame_came.set()
 
@@ -100,15 +100,15 @@ class Vehicle:
             thread.join()
         if self._path is not None:
             self._path.close()
+        if self._budget is not None:
+            self._budget.save()
 
     def _ladder(self, requirements: Requirements) -> Ladder:
-        ladder = Ladder(self._model.manifest, self._model.bundle.profile, requirements, self._uplink is not None)
-        if requirements.strategy and ladder.offloads and self._uplink is None:
-            raise InputError(f"The strategy {requirements.strategy} needs an edge server. Set edge to its HOST:PORT.")
-        return ladder
+        return Ladder(self._model.manifest, self._model.bundle.profile, requirements, self._has_edge)
 
     def _measure(self, ladder: Ladder) -> dict[str, float]:
         # Other load only ever adds time, so the least is the truest. The live slowdown accounts for the load.
+        # The picture is 720p, in blocks of random colour.
         image = np.random.default_rng(0).integers(0, 256, (36, 64, 3), np.uint8).repeat(20, 0).repeat(20, 1)
         runs = [measure_steps(self._model, ladder.rungs, image, rounds=1) for _ in range(_MEASUREMENTS)]
         return {step: min(run[step] for run in runs) for step in runs[0]}
@@ -130,7 +130,7 @@ class Vehicle:
             self._frame_came.wait()
             self._frame_came.clear()
             path.process()
-            if self._uplink is not None:
+            if self._has_edge:
                 self._events.put(None)  # there may be a new deadline to keep
 
     def _keep_time(self, path: FramePath) -> None:

@@ -1,16 +1,25 @@
 """Whether the vehicle can see, and how well."""
 
+import logging
+import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
-from tandem.core.frame import Image
-from tandem.vehicle.outcome import Fallback
+from tandem.core.frame import Frame, Image
+from tandem.policy.recent import Recent
+from tandem.vehicle.outcome import Fallback, Outcome
 
 State = Literal["ok", "degraded", "blind"]
 
+_LOG = logging.getLogger(__name__)
+_JUDGED_FRAMES = 30
+_JUDGED_S = 2.0
+_TROUBLED_SHARE = 0.2
+_WARN_EVERY_S = 10.0
 _SAMPLES_A_SIDE = 48
 _BLACK_LEVEL = 20  # video's black is 16, and a covered sensor has noise
 _LIT_SHARE = 0.001
@@ -63,3 +72,65 @@ class CameraWatch:
         if self._seen_s - self._changed_s > self._limit_s:
             return f"frames frozen: the same picture for {self._seen_s - self._changed_s:.1f} s"
         return ""
+
+
+class Monitor:
+    """Counts what becomes of frames, and judges the last few."""
+
+    def __init__(self, blind_after_ms: float) -> None:
+        self.camera = CameraWatch(blind_after_ms)
+        self._frames = self._answered = self._from_edge = self._dropped = self._bad_frames = self._overdue = 0
+        self._fallbacks: Counter[Fallback] = Counter()
+        self._troubles = Recent[str](_JUDGED_FRAMES, _JUDGED_S)  # one for each frame; empty if it had none
+        self._warned_s = -math.inf
+
+    def count_frame(self, displaces: bool, now_s: float) -> None:
+        """A frame came, and perhaps displaced one that was waiting."""
+        self._frames += 1
+        if displaces:
+            self._dropped += 1
+            self._troubles.add("frames dropped: they come faster than the vehicle computes", now_s)
+
+    def count_bad_frame(self, frame: Frame, error: Exception, now_s: float) -> None:
+        """The model couldn't use a frame."""
+        self._bad_frames += 1
+        self._troubles.add(f"bad frames: {error}", now_s)
+        if now_s - self._warned_s >= _WARN_EVERY_S:
+            self._warned_s = now_s
+            _LOG.warning("Skipped frame %s (%d so far). %s", frame.index, self._bad_frames, error)
+
+    def count_outcome(self, outcome: Outcome, deadline_ms: float, now_s: float) -> None:
+        """A frame was answered."""
+        self._answered += 1
+        self._from_edge += outcome.answered_by == "edge"
+        trouble = ""
+        if outcome.fallback is not None:
+            self._fallbacks[outcome.fallback] += 1
+            trouble = f"local answers stand in for the edge's: {outcome.fallback}"
+        if outcome.age_ms > deadline_ms:
+            self._overdue += 1
+            trouble = f"answers overdue: they miss the deadline of {deadline_ms:g} ms"
+        self._troubles.add(trouble, now_s)
+
+    def health(self, bundle_id: str, link_fault: str, budget_left_bytes: int, now_s: float) -> Health:
+        """The state, with its gravest cause."""
+        blindness = self.camera.fault(now_s)
+        cause = blindness or link_fault or self._trouble(now_s)
+        return Health(
+            state="blind" if blindness else "degraded" if cause else "ok",
+            cause=cause,
+            bundle_id=bundle_id,
+            frames=self._frames,
+            answered=self._answered,
+            from_edge=self._from_edge,
+            dropped=self._dropped,
+            bad_frames=self._bad_frames,
+            overdue=self._overdue,
+            fallbacks=dict(self._fallbacks),
+            budget_left_bytes=budget_left_bytes,
+        )
+
+    def _trouble(self, now_s: float) -> str:
+        judged = self._troubles.values(now_s)
+        troubles = Counter(filter(None, judged))
+        return troubles.most_common(1)[0][0] if troubles.total() > _TROUBLED_SHARE * len(judged) else ""

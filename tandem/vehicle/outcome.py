@@ -7,9 +7,10 @@ from typing import Any, Literal
 from tandem.core.answers import Answer
 from tandem.core.frame import Frame
 from tandem.core.strategy import Strategy
+from tandem.link.pacing import Obstacle
 
 # Why a local answer stood in for the edge's.
-Fallback = Literal["link_down", "link_busy", "budget", "late", "edge_busy", "refused", "malformed"]
+Fallback = Literal[Obstacle, "late", "edge_busy", "refused", "malformed"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,28 @@
+"""`tandem edge`."""
+
+import signal
+import threading
+
+import typer
+
+from tandem.cli.options import with_options
+from tandem.edge.settings import EdgeSettings
+
+
+@with_options
+def edge(settings: EdgeSettings) -> None:
+    """Finish split and JPEG requests for vehicles, until interrupted."""
+    from tandem.edge.server import EdgeServer
+
+    server = EdgeServer(settings)
+    server.start()
+    interrupted = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: interrupted.set())
+    whom = "enrolled vehicles, over mutual TLS" if settings.credentials else "this machine only"
+    typer.echo(f"Serving {', '.join(server.bundle_ids)} on port {server.port} to {whom}.")
+    while not interrupted.wait(0.5):  # a signal that lands on another thread doesn't end a wait
+        pass
+    server.stop()
+    stats = server.stats()
+    typer.echo(f"Answered {stats.answered}, skipped {stats.skipped}, refused {stats.refused}.")

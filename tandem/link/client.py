@@ -1,0 +1,71 @@
+"""The vehicle's gRPC connection, set for a cellular link."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+import grpc
+
+from tandem.core.errors import InputError
+from tandem.link import wire
+from tandem.link.address import Address
+from tandem.link.credentials import EDGE_NAME, credentials_for
+from tandem.link.transport import Completion
+
+_OPTIONS = [
+    # Pings run only during calls. Between calls the probes do their job, and a spent budget stops those.
+    ("grpc.keepalive_time_ms", 2000),
+    ("grpc.keepalive_timeout_ms", 2000),
+    ("grpc.http2.ping_timeout_ms", 2000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.initial_reconnect_backoff_ms", 250),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.use_local_subchannel_pool", 1),  # or a new channel might share the old connection
+    ("grpc.http2.bdp_probe", 0),  # pings that size the receive window, of no use for small replies
+    ("grpc.enable_retries", 0),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.service_config_disable_resolution", 1),
+    ("grpc.dns_enable_srv_queries", 0),
+    ("grpc.max_send_message_length", wire.MAX_REQUEST_BYTES),
+    ("grpc.max_receive_message_length", wire.MAX_REPLY_BYTES),
+]
+
+
+class GrpcTransport:
+    """A Transport for one thread at a time. `deliver` is called from gRPC's thread, and must not block."""
+
+    def __init__(self, edge: str, credentials: str, deliver: Callable[[Completion], None]) -> None:
+        """Checks the address and the credentials, and sends nothing yet."""
+        self._address = Address.parse(edge, "edge")
+        if self._address.port == 0:
+            raise InputError(f"edge is {edge!r}. Give the port that the edge server listens on, which is never 0.")
+        self._credentials = credentials_for(self._address, credentials, "vehicle")
+        self._deliver = deliver
+        self._channel: grpc.Channel | None = None
+
+    def call(self, number: int, method: str, message: bytes, timeout_s: float) -> None:
+        """Starts a call, connecting if need be."""
+
+        def end(call: grpc.Future) -> None:
+            if call.code() == grpc.StatusCode.OK:
+                self._deliver(Completion(number, time.monotonic(), call.result()))
+            else:
+                self._deliver(Completion(number, time.monotonic(), None, f"{self._address}: {call.details()}"))
+
+        if self._channel is None:
+            self._channel = self._connect()
+        self._channel.unary_unary(f"/{wire.SERVICE}/{method}").future(message, timeout_s).add_done_callback(end)
+
+    def disconnect(self) -> None:
+        """Ends the calls in flight and drops the connection."""
+        channel, self._channel = self._channel, None
+        if channel is not None:
+            channel.close()
+
+    def _connect(self) -> grpc.Channel:
+        if self._credentials is None:
+            return grpc.insecure_channel(self._address.target, _OPTIONS)
+        own = self._credentials
+        tls = grpc.ssl_channel_credentials(own.authority, own.key, own.certificate)
+        return grpc.secure_channel(self._address.target, tls, [*_OPTIONS, ("grpc.ssl_target_name_override", EDGE_NAME)])

@@ -1,0 +1,51 @@
+"""The strategies that a vehicle may use."""
+
+from dataclasses import replace
+
+from tandem.bundle.manifest import Manifest
+from tandem.bundle.profile import Profile
+from tandem.core.errors import InputError
+from tandem.core.strategy import Strategy
+from tandem.policy.requirements import Requirements
+
+EQUAL_ACCURACY = 0.01  # a profile can't tell closer strategies apart
+
+
+class Ladder:
+    """A bundle's strategies, less those that the requirements or the lack of an edge rule out."""
+
+    def __init__(self, manifest: Manifest, profile: Profile, requirements: Requirements, has_edge: bool) -> None:
+        """InputError if the requirements name what the bundle lacks, or can't be met together."""
+        self.manifest = manifest
+        self.profile = profile
+        self.requirements = requirements
+        rungs = _held_to(requirements.max_exit, manifest) if requirements.max_exit else list(manifest.strategies)
+        if name := requirements.strategy:
+            if manifest.strategy(name).kind != "local" and not has_edge:
+                raise InputError(f"The strategy {name} needs an edge server. Set edge to its HOST:PORT.")
+            rungs = [each for each in rungs if each.name == name]
+            if not rungs:
+                raise InputError(f"The strategy {name} runs deeper than max_exit {requirements.max_exit}. Change one.")
+        self.rungs = tuple(each for each in rungs if has_edge or each.kind == "local")
+        self.steps = tuple(dict.fromkeys(step for each in self.rungs for step in manifest.vehicle_steps(each)))
+        self.tail_ids = {each.name: manifest.tail_id(each) for each in self.rungs if each.kind != "local"}
+        self._edge_accuracy = max((profile.strategies[name].accuracy for name in self.tail_ids), default=0.0)
+
+    def edge_beats(self, exit_name: str) -> bool:
+        """Whether some rung that offloads is measurably more accurate than an exit."""
+        return self._edge_accuracy > self.profile.strategies[exit_name].accuracy + EQUAL_ACCURACY
+
+
+def _held_to(max_exit: str, manifest: Manifest) -> list[Strategy]:
+    """The strategies that need no more of the network than that exit does. Encoders aren't part of it."""
+    exits = [each.name for each in manifest.strategies if each.kind == "local"]
+    if max_exit not in exits:
+        raise InputError(f"max_exit is {max_exit!r}, and the bundle has no such exit. Choose: {', '.join(exits)}.")
+    allowed = exits[: exits.index(max_exit) + 1]
+    too_deep = {graph for name in exits for graph in manifest.graphs_for(name)}
+    too_deep -= {graph for name in allowed for graph in manifest.graphs_for(name)}
+    held = [
+        each if each.exit in allowed or each.kind == "local" else replace(each, exit=max_exit)
+        for each in manifest.strategies
+    ]
+    return [each for each in held if too_deep.isdisjoint(manifest.vehicle_steps(each))]

@@ -1,0 +1,45 @@
+"""Turns what happened to earlier frames into the observation for the next."""
+
+import math
+
+from tandem.bundle.profile import StrategyProfile
+from tandem.policy.estimates import LinkEstimate, Median, StepTimes
+from tandem.policy.selector import Observation
+
+
+class Observer:
+    """All of a vehicle's live estimates. Those of link and server turn hopeful when unused, so they are tried."""
+
+    def __init__(self) -> None:
+        self.steps = StepTimes()
+        self.link = LinkEstimate()
+        self.frame_interval_ms = Median(math.inf)
+        self._payload_scale = Median(1.0)
+        self._edge_queue_ms = Median(0.0)
+        self._edge_scale = Median(0.0)
+
+    def observe_payload(self, measured: StrategyProfile, payload_bytes: int, now_s: float) -> None:
+        """Takes the size of a strategy's payload."""
+        if measured.bytes > 0:
+            self._payload_scale.observe(payload_bytes / measured.bytes, now_s)
+
+    def observe_edge(self, measured: StrategyProfile, queue_ms: float, work_ms: float, now_s: float) -> None:
+        """Takes the times that the server reports for a strategy."""
+        self._edge_queue_ms.observe(queue_ms, now_s)
+        if work_ms > 0 and measured.edge_ms > 0:
+            self._edge_scale.observe(work_ms / measured.edge_ms, now_s)
+
+    def observation(self, deadline_ms: float, age_ms: float, can_offload: bool, now_s: float) -> Observation:
+        """What a selector gets for a frame of that age."""
+        return Observation(
+            deadline_ms=deadline_ms,
+            step_ms=self.steps.estimate(now_s),
+            age_ms=age_ms,
+            frame_interval_ms=self.frame_interval_ms.estimate(now_s),
+            can_offload=can_offload,
+            rtt_ms=self.link.rtt_ms,
+            rate_bps=self.link.rate_bps(now_s),
+            payload_scale=self._payload_scale.estimate(now_s),
+            edge_queue_ms=self._edge_queue_ms.estimate(now_s),
+            edge_scale=self._edge_scale.estimate(now_s),
+        )

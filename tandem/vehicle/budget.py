@@ -1,0 +1,96 @@
+"""The month's cellular data, counted in a file that several processes may share."""
+
+from __future__ import annotations
+
+import fcntl
+import logging
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, NonNegativeInt, ValidationError
+
+_LOG = logging.getLogger(__name__)
+
+
+class _Ledger(BaseModel):
+    format: Literal[1] = 1
+    # By month, so that a clock that is wrong for a while neither clears the count nor blocks the next month.
+    spent_bytes: dict[str, NonNegativeInt]
+
+
+class DataBudget:
+    """Counts in memory; only `save` touches the disk, and no fault of the disk is raised. Months are UTC's."""
+
+    def __init__(self, path: Path, monthly_bytes: int, wall_clock: Callable[[], float] = time.time) -> None:
+        self._path = path
+        self._monthly_bytes = monthly_bytes
+        self._wall_clock = wall_clock
+        self._lock = threading.Lock()
+        self._saved: Counter[str] = Counter()
+        self._unsaved: Counter[str] = Counter()
+        self._has_warned = False
+        self.save()
+
+    @property
+    def left_bytes(self) -> int:
+        """What may still be spent this month."""
+        month = self._month()
+        with self._lock:
+            return max(0, self._monthly_bytes - self._saved[month] - self._unsaved[month])
+
+    def spend(self, count: int) -> None:
+        """Counts bytes that crossed the link."""
+        with self._lock:
+            self._unsaved[self._month()] += count
+
+    def save(self) -> None:
+        """Adds this process's spending to the file, and learns that of the others. For one thread at a time."""
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.with_suffix(".lock").open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                self._merge()
+        except OSError as error:
+            if not self._has_warned:
+                _LOG.warning(
+                    "Can't keep the data count in %s: %s. Until that is mended, a restart forgets what was spent.",
+                    self._path,
+                    error.strerror,
+                )
+            self._has_warned = True
+        else:
+            self._has_warned = False
+
+    def _merge(self) -> None:
+        stored = self._read()
+        with self._lock:
+            self._saved |= stored
+            adding = +self._unsaved
+        total = self._saved + adding
+        if total != stored:
+            staged = self._path.with_suffix(".new")
+            with staged.open("w") as file:
+                file.write(_Ledger(spent_bytes=total).model_dump_json())
+                file.flush()
+                os.fsync(file.fileno())
+            staged.replace(self._path)
+        with self._lock:
+            self._saved, self._unsaved = total, self._unsaved - adding
+
+    def _read(self) -> Counter[str]:
+        try:
+            return Counter(_Ledger.model_validate_json(self._path.read_bytes()).spent_bytes)
+        except FileNotFoundError:
+            return Counter()
+        except ValidationError:
+            aside = self._path.replace(self._path.with_suffix(".damaged"))
+            _LOG.warning("The data count in %s was damaged, and is now %s. Counting starts anew.", self._path, aside)
+            return Counter()
+
+    def _month(self) -> str:
+        return time.strftime("%Y-%m", time.gmtime(self._wall_clock()))
