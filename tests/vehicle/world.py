@@ -1,0 +1,141 @@
+"""A camera, a device, a link and an edge on a virtual clock, round the real frame path."""
+
+import heapq
+import itertools
+import struct
+
+from tandem.core.frame import Frame
+from tandem.link import wire
+from tandem.link.pacing import PacedLink
+from tandem.link.transport import Completion
+from tandem.link.wire import Reply, Request, Status
+from tandem.runtime.model import Inference
+from tandem.runtime.task import task_for
+from tandem.vehicle.path import FramePath
+from tests.policy.toy import BYTES, STEP_MS, ladder_of, picture, toy_bundle
+
+LOCAL_LABEL, EDGE_LABEL = 0, 1
+
+
+def classification(label):
+    return struct.pack("<Hf", label, 0.5)
+
+
+def answer(request):
+    return Reply(Status.ANSWERED, request.frame, 0, 2, classification(EDGE_LABEL)).encode()
+
+
+class Meter:
+    left_bytes = 10**12
+
+    def spend(self, count):
+        self.left_bytes = max(0, self.left_bytes - count)
+
+
+class World:
+    """It is the path's model and its transport too."""
+
+    def __init__(self, has_edge=True, accuracy=(), **requirements):
+        self.now_s = 0.0
+        self.slowdown, self.rtt_ms, self.rate_bps = 1, 20, 1e8
+        self.respond = answer
+        self.is_dark = False  # nothing gets through, and no connection of that time ever works again
+        self.connection_is_dead = False
+        self.outcomes, self.calls, self.steps, self.disconnects, self.open_calls = [], [], [], 0, []
+        self.meter = Meter()
+        self.bundle = toy_bundle(accuracy)
+        self.manifest = self.bundle.manifest
+        self.task = task_for(self.manifest.task)
+        self._events, self._order, self._indices = [], itertools.count(), itertools.count()
+        self._tick_s = self._wire_free_s = 0.0
+        link = PacedLink(self, self.meter, lambda: self.now_s) if has_edge else None
+        ladder = ladder_of(self.bundle, has_edge, **requirements)
+        self.path = FramePath(self, ladder, STEP_MS, link, lambda: self.now_s, self.outcomes.append, 1000)
+        self.wait(0.2)
+
+    def drive(self, seconds, fps=15, image=None):
+        """The outcomes of that much driving."""
+        start_s, first = self.now_s, len(self.outcomes)
+        for number in range(round(seconds * fps)):
+            self._at(start_s + number / fps, lambda: self.show(image))
+        while self.now_s < start_s + seconds:
+            self._advance(min(start_s + seconds, self._events[0][0] if self._events else start_s + seconds))
+            while self._work():
+                pass
+        return self.outcomes[first:]
+
+    def show(self, image=None):
+        index = next(self._indices)
+        if image is None:
+            image = picture(0) + index % 7
+        self.path.offer(Frame(index, image), f"context {index}")
+
+    def wait(self, seconds):
+        self._advance(self.now_s + seconds)
+
+    def begin(self, image):
+        return _Inference(self, image)
+
+    def call(self, number, method, message, timeout_s):
+        self.calls.append((self.now_s, method, message))
+        self.open_calls.append(method)
+        self._wire_free_s = max(self._wire_free_s, self.now_s) + len(message) * 8 / self.rate_bps
+        end_s, response = self._wire_free_s + self.rtt_ms / 1e3, b""
+        if method == wire.FINISH:
+            end_s, response = end_s + 0.002, self.respond(Request.decode(message))
+        self.connection_is_dead |= self.is_dark
+        if self.connection_is_dead or end_s > self.now_s + timeout_s:
+            end_s, response = self.now_s + timeout_s, None
+
+        def end():
+            self.open_calls.remove(method)
+            self.path.receive(Completion(number, end_s, response, "timed out"))
+
+        self._at(end_s, end)
+
+    def disconnect(self):
+        self.disconnects += 1
+        self.connection_is_dead, self._wire_free_s = False, 0.0
+
+    def requests(self, since_s=0.0):
+        return [Request.decode(each) for at_s, method, each in self.calls if method == wire.FINISH and at_s >= since_s]
+
+    def _work(self):
+        steps = len(self.steps)
+        self.path.process()
+        self._tick()
+        return len(self.steps) > steps
+
+    def _at(self, at_s, event):
+        heapq.heappush(self._events, (at_s, next(self._order), event))
+
+    def _tick(self):
+        self._tick_s = self.now_s + self.path.tick() + 1e-9
+
+    def _advance(self, until_s):
+        while (next_s := min(self._tick_s, self._events[0][0] if self._events else self._tick_s)) <= until_s:
+            self.now_s = max(self.now_s, next_s)
+            if self._events and self._events[0][0] == next_s:
+                heapq.heappop(self._events)[2]()
+            self._tick()
+        self.now_s = max(self.now_s, until_s)
+
+
+class _Inference(Inference):
+    """Its steps only move the clock, so that replies, frames and deadlines come while it computes."""
+
+    def timed(self, step, call, *args):
+        if step not in self.step_ms:
+            self.model.steps.append((self.model.now_s, step))
+            self.model.wait(STEP_MS[step] * self.model.slowdown / 1e3)
+            self.step_ms[step] = STEP_MS[step] * self.model.slowdown
+
+    def encode(self, strategy):
+        for step in self.model.manifest.sending_steps(strategy):
+            self.timed(step, None)
+        return bytes(BYTES[strategy.name])
+
+    def local(self, exit_name):
+        for step in self.model.manifest.vehicle_steps(self.model.manifest.strategy(exit_name)):
+            self.timed(step, None)
+        return self.accept(classification(LOCAL_LABEL))
