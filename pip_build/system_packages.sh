@@ -1,0 +1,31 @@
+#!/bin/sh
+# Installs what pip's build needs and Debian and Ubuntu leave out: Python's venv module and headers, and g++.
+set -eu
+python=$1
+
+if command -v "$python" >/dev/null; then
+  missing=$("$python" - <<'PYTHON'
+import importlib.util, os, sys, sysconfig
+
+version = "%d.%d" % sys.version_info[:2]
+if sys.version_info < (3, 10):
+    sys.exit("Tandem needs Python 3.10 or newer, and this is %s. Name another: make PYTHON=python3.12" % version)
+if importlib.util.find_spec("ensurepip") is None:
+    print("python%s-venv" % version, end=" ")
+if not os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h")):
+    print("python%s-dev" % version, end=" ")
+PYTHON
+  )
+else
+  missing="python3-venv python3-dev "
+fi
+command -v c++ >/dev/null || missing="${missing}g++"
+[ -n "$missing" ] || exit 0
+
+echo "Installing $missing"
+[ "$(id -u)" = 0 ] && as_root= || as_root=sudo
+# shellcheck disable=SC2086 # the names are separate words
+if ! { $as_root apt-get update && $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes $missing; }; then
+  echo "Error: can't install $missing. Have an administrator install them, and run make again." >&2
+  exit 1
+fi
