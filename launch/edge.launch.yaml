@@ -1,0 +1,21 @@
+launch:
+- arg: {name: bundle, description: "A bundle's folder, or a folder of bundles to serve them all."}
+- arg: {name: listen, default: "127.0.0.1:7750", description: "HOST:PORT; 0.0.0.0:7750 is every interface."}
+- arg: {name: credentials, default: "", description: "The edge folder that `tandem fleet init` made."}
+- arg: {name: workers, default: "2", description: "Requests that are worked on at once."}
+- arg: {name: threads, default: "1", description: "CPU threads for each worker."}
+- arg: {name: queue_limit, default: "128", description: "Requests that may wait, over all vehicles."}
+- arg: {name: namespace, default: /tandem, description: "The node's namespace."}
+
+- node:
+    pkg: tandem_ros
+    exec: edge_bridge
+    namespace: $(var namespace)
+    output: screen
+    param:
+    - {name: bundle, value: $(var bundle), type: str}
+    - {name: listen, value: $(var listen), type: str}
+    - {name: credentials, value: $(var credentials), type: str}
+    - {name: workers, value: $(var workers)}
+    - {name: threads, value: $(var threads)}
+    - {name: queue_limit, value: $(var queue_limit)}

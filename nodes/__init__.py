@@ -1,0 +1,1 @@
+"""Tandem's ROS 2 nodes, one a file. They are installed as the package `tandem_nodes`."""

@@ -1,0 +1,59 @@
+"""Writes what the camera and the vehicle publish, pictures aside, as lines of JSON."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from sensor_msgs.msg import CameraInfo
+from vision_msgs.msg import Detection2DArray
+
+from tandem.core.settings import Settings
+from tandem_ros.msg import FrameReport
+
+from .wiring.messages import stamp_ns
+from .wiring.node import TandemNode, run
+
+_QUEUE = 1000
+_REPORTED = ("strategy", "exit", "answered_by", "fallback", "bytes_sent", "age_ms")
+
+
+class RecorderSettings(Settings):
+    """The recorder's parameters."""
+
+    out: str = Field(min_length=1, description="The file that the lines are added to.")
+
+
+class Recorder(TandemNode):
+    """Each line has its `topic` and its frame's `stamp_ns`."""
+
+    def __init__(self) -> None:
+        super().__init__("recorder", RecorderSettings)
+        self.create_subscription(CameraInfo, "camera_info", lambda info: self._write("camera_info", info), _QUEUE)
+        self.create_subscription(Detection2DArray, "detections", self._write_detections, _QUEUE)
+        self.create_subscription(FrameReport, "report", self._write_report, _QUEUE)
+        self._file = Path(self.settings(RecorderSettings).out).expanduser().open("a", buffering=1)
+
+    def close(self) -> None:
+        """Closes the file."""
+        self._file.close()
+
+    def _write_detections(self, message: Detection2DArray) -> None:
+        boxes = []
+        for each in message.detections:
+            centre, width, height = each.bbox.center.position, each.bbox.size_x, each.bbox.size_y
+            xyxy = [centre.x - width / 2, centre.y - height / 2, centre.x + width / 2, centre.y + height / 2]
+            best = each.results[0].hypothesis
+            boxes.append({"xyxy": xyxy, "score": best.score, "name": best.class_id})
+        self._write("detections", message, boxes=boxes)
+
+    def _write_report(self, message: FrameReport) -> None:
+        self._write("report", message, **{name: getattr(message, name) for name in _REPORTED})
+
+    def _write(self, topic: str, message: Any, **values: object) -> None:
+        self._file.write(json.dumps({"topic": topic, "stamp_ns": stamp_ns(message.header), **values}) + "\n")
+
+
+def main() -> None:
+    """Runs the node."""
+    run(Recorder)

@@ -1,0 +1,106 @@
+"""Camera frames in, detections out, from the vehicle or from the edge."""
+
+import itertools
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict, replace
+
+from diagnostic_msgs.msg import DiagnosticStatus
+from sensor_msgs.msg import Image as ImageMessage
+from std_msgs.msg import Header
+from vision_msgs.msg import Detection2DArray
+
+from tandem.core.answers import Detections
+from tandem.core.errors import TandemError
+from tandem.core.frame import Frame, Image
+from tandem.policy.requirements import Requirements
+from tandem.reports.overlay import draw
+from tandem.vehicle.driver import Vehicle
+from tandem.vehicle.health import Health
+from tandem.vehicle.outcome import Outcome
+from tandem.vehicle.settings import VehicleSettings
+from tandem_ros import msg
+
+from .wiring.diagnostics import Diagnosis, publish_diagnostics
+from .wiring.image_input import ImageInput, ImageTopicSettings
+from .wiring.messages import LATCHED, DetectionMessages, image_message, report_message, stamp_ns
+from .wiring.node import TandemNode, run
+
+_HEALTH_PERIOD_S = 0.2
+_STATES = {"ok": msg.Health.OK, "degraded": msg.Health.DEGRADED, "blind": msg.Health.BLIND}
+_LEVELS = {"ok": DiagnosticStatus.OK, "degraded": DiagnosticStatus.WARN, "blind": DiagnosticStatus.ERROR}
+
+
+class SplitInference(TandemNode):
+    """Its own requirements hold until the strategy selection node sends others."""
+
+    def __init__(self) -> None:
+        super().__init__("split_inference", VehicleSettings, Requirements, ImageTopicSettings)
+        topic = self.topic(self.settings(ImageTopicSettings).image_topic)
+        self._detections = self.create_publisher(Detection2DArray, "detections", 10)
+        self._reports = self.create_publisher(msg.FrameReport, "report", 10)
+        self._overlays = self.create_publisher(ImageMessage, "overlay", 1)
+        self._healths = self.create_publisher(msg.Health, "health", 10)
+        self._boxes = DetectionMessages()
+        self._indices = itertools.count()
+        self._aside = ThreadPoolExecutor(1)  # for drawing and warming up, which no frame may wait for
+        self._drawing: Future[None] | None = None
+        self._vehicle = Vehicle(self.settings(VehicleSettings), self.settings(Requirements), self._publish)
+        self._input = ImageInput(self, topic, self._submit)
+        self.create_subscription(
+            msg.Requirements, "requirements", lambda message: self._aside.submit(self._require, message), LATCHED
+        )
+        self.every(_HEALTH_PERIOD_S, self._publish_health)
+        publish_diagnostics(self, self._diagnose)
+        if bundle_id := self._health().bundle_id:
+            self.get_logger().info(f"Bundle {bundle_id} is ready for the frames on {topic}.")
+        else:
+            self.get_logger().warning(f"Blind: {self._health().cause}.")
+
+    def close(self) -> None:
+        """Answers the frames that are left."""
+        self._vehicle.close()
+        self._aside.shutdown()
+
+    def _submit(self, image: Image, header: Header) -> None:
+        self._vehicle.submit(Frame(next(self._indices), image, stamp_ns(header)), header)
+
+    def _require(self, message: msg.Requirements) -> None:
+        values = {name: getattr(message, name) for name in Requirements.model_fields}
+        try:
+            self._vehicle.set_requirements(Requirements.checked(values))
+        except TandemError as error:
+            self.get_logger().error(f"The requirements stay as they were. {error}")
+
+    def _publish(self, outcome: Outcome) -> None:
+        if isinstance(found := outcome.answer, Detections):
+            self._detections.publish(self._boxes.fill(found, outcome.context))
+            if self._overlays.get_subscription_count() and (self._drawing is None or self._drawing.done()):
+                self._drawing = self._aside.submit(self._publish_overlay, outcome, found)
+        if self._reports.get_subscription_count():
+            self._reports.publish(report_message(outcome, outcome.context))
+
+    def _publish_overlay(self, outcome: Outcome, found: Detections) -> None:
+        caption = f"{outcome.answered_by} | {outcome.strategy.name} | {outcome.bytes_sent} B | {outcome.age_ms:.0f} ms"
+        self._overlays.publish(image_message(draw(outcome.frame.image, found, caption), outcome.context))
+
+    def _health(self) -> Health:
+        health = self._vehicle.health()
+        return replace(health, bad_frames=health.bad_frames + self._input.broken_frames)
+
+    def _publish_health(self) -> None:
+        health = self._health()
+        names = msg.Health.get_fields_and_field_types().keys() - {"header", "state"}
+        message = msg.Health(state=_STATES[health.state], **{name: getattr(health, name) for name in names})
+        message.header.stamp = self.get_clock().now().to_msg()
+        self._healths.publish(message)
+
+    def _diagnose(self) -> Diagnosis:
+        values = asdict(self._health())
+        state, cause = values.pop("state"), values.pop("cause")
+        fallbacks = {f"fallback_{reason}": count for reason, count in values.pop("fallbacks").items()}
+        return Diagnosis(_LEVELS[state], f"{state}: {cause}" if cause else state, values | fallbacks)
+
+
+def main() -> None:
+    """Runs the node."""
+    run(SplitInference)

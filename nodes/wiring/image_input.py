@@ -1,0 +1,85 @@
+"""Takes pictures from a topic, whatever its publisher's type and reliability."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import Field
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CompressedImage
+from sensor_msgs.msg import Image as ImageMessage
+from std_msgs.msg import Header
+
+from tandem.core.errors import InputError
+from tandem.core.frame import Image
+from tandem.core.settings import Settings
+from tandem.sources.image_messages import decode_compressed, decode_raw
+
+from .node import TandemNode
+
+_TYPES = {"sensor_msgs/msg/Image": ImageMessage, "sensor_msgs/msg/CompressedImage": CompressedImage}
+_LOOK_EVERY_S = 0.1
+_SILENT_S = 5.0
+_REPEAT_WARNING_S = 30.0
+
+
+class ImageTopicSettings(Settings):
+    """Where the camera's frames are."""
+
+    image_topic: str = Field(default="image", min_length=1, description="The topic of the camera's frames.")
+
+
+class ImageInput:
+    """Calls back with each picture in BGR. It keeps one message, so an old frame never waits before a new one."""
+
+    def __init__(self, node: TandemNode, topic: str, take: Callable[[Image, Header], None]) -> None:
+        self.broken_frames = 0
+        self._node = node
+        self._topic = topic
+        self._take = take
+        self._subscription: Any = None
+        self._subscribed_as: tuple[str, ReliabilityPolicy] | None = None
+        self._warn_at_s = time.monotonic() + _SILENT_S
+        node.every(_LOOK_EVERY_S, self._look)
+
+    def _look(self) -> None:
+        self._match_publishers()
+        if time.monotonic() > self._warn_at_s:
+            self._warn_at_s = time.monotonic() + _REPEAT_WARNING_S
+            topics = self._node.get_topic_names_and_types()
+            own = f"{self._node.get_namespace().rstrip('/')}/overlay"
+            found = [name for name, types in topics if _TYPES.keys() & types and name not in (self._topic, own)]
+            self._node.get_logger().warning(
+                f"No frame has come on {self._topic} for {_SILENT_S:g} s or more. Start the camera, or set "
+                f"image_topic. Other image topics: {', '.join(sorted(found)) or 'none'}."
+            )
+
+    def _match_publishers(self) -> None:
+        """Reliable if every publisher is: best effort loses most large images, and reliable hears no best effort."""
+        publishers = [
+            each for each in self._node.get_publishers_info_by_topic(self._topic) if each.topic_type in _TYPES
+        ]
+        if not publishers:
+            return
+        is_reliable = all(each.qos_profile.reliability == ReliabilityPolicy.RELIABLE for each in publishers)
+        reliability = ReliabilityPolicy.RELIABLE if is_reliable else ReliabilityPolicy.BEST_EFFORT
+        type_name = max(each.topic_type for each in publishers)
+        if (type_name, reliability) != self._subscribed_as:
+            if self._subscription is not None:
+                self._node.destroy_subscription(self._subscription)
+            qos = QoSProfile(depth=1, reliability=reliability)
+            self._subscription = self._node.create_subscription(_TYPES[type_name], self._topic, self._receive, qos)
+            self._subscribed_as = (type_name, reliability)
+
+    def _receive(self, message: Any) -> None:
+        self._warn_at_s = time.monotonic() + _SILENT_S
+        try:
+            image = decode_raw(message) if isinstance(message, ImageMessage) else decode_compressed(message.data)
+        except InputError as error:
+            self.broken_frames += 1
+            self._node.get_logger().warning(
+                f"Skipped a frame on {self._topic} ({self.broken_frames} so far). {error}",
+                throttle_duration_sec=_REPEAT_WARNING_S,
+            )
+        else:
+            self._take(image, message.header)

@@ -1,0 +1,68 @@
+"""The library's types as ROS messages."""
+
+import array
+
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import Image as ImageMessage
+from std_msgs.msg import Header
+from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
+
+from tandem.core.answers import Detections
+from tandem.core.frame import Image
+from tandem.vehicle.outcome import Outcome
+from tandem_ros.msg import FrameReport
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def stamp_ns(header: Header) -> int:
+    """A header's stamp."""
+    return int(header.stamp.sec * 10**9 + header.stamp.nanosec)
+
+
+def image_message(image: Image, header: Header) -> ImageMessage:
+    """A bgr8 message."""
+    height, width = image.shape[:2]
+    message = ImageMessage(header=header, height=height, width=width, encoding="bgr8", step=3 * width)
+    # Any other type would be checked byte by byte.
+    message.data = array.array("B", image.tobytes())
+    return message
+
+
+def report_message(outcome: Outcome, header: Header) -> FrameReport:
+    """How a frame was answered."""
+    return FrameReport(
+        header=header,
+        frame=outcome.frame.index,
+        strategy=outcome.strategy.name,
+        exit=outcome.strategy.exit,
+        answered_by=outcome.answered_by,
+        fallback=outcome.fallback or "",
+        bytes_sent=outcome.bytes_sent,
+        age_ms=float(outcome.age_ms),
+        stages=list(outcome.stage_ms),
+        stage_ms=array.array("f", outcome.stage_ms.values()),
+    )
+
+
+class DetectionMessages:
+    """Refills the same boxes for every frame, since each new one is a dozen Python objects."""
+
+    def __init__(self) -> None:
+        self._boxes: list[Detection2D] = []
+
+    def fill(self, found: Detections, header: Header) -> Detection2DArray:
+        """The message, which is valid until the next call."""
+        while len(self._boxes) < len(found):
+            self._boxes.append(Detection2D(results=[ObjectHypothesisWithPose()]))
+        boxes = self._boxes[: len(found)]
+        for box, corners, score, name in zip(
+            boxes, found.xyxy.tolist(), found.scores.tolist(), found.names, strict=True
+        ):
+            left, top, right, bottom = corners
+            box.header = header
+            centre, hypothesis = box.bbox.center.position, box.results[0].hypothesis
+            centre.x, centre.y = (left + right) / 2, (top + bottom) / 2
+            box.bbox.size_x, box.bbox.size_y = right - left, bottom - top
+            hypothesis.class_id, hypothesis.score = name, score
+        return Detection2DArray(header=header, detections=boxes)

@@ -1,0 +1,106 @@
+"""A node whose parameters come from groups of settings, and its life from start to clean stop."""
+
+import logging
+import signal
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import rclpy
+from pydantic import create_model
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidTopicNameException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from tandem.core.errors import InputError, TandemError
+from tandem.core.settings import Settings
+
+_S = TypeVar("_S", bound=Settings)
+_ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+_NOTICE_STOP_S = 0.2
+
+
+class TandemNode(Node):  # type: ignore[misc]
+    """Declares one parameter for each field of its groups. InputError names one that is unknown or bad."""
+
+    def __init__(self, name: str, *groups: type[Settings], read_only: bool = True) -> None:
+        # Declaring from the overrides lets the settings judge them: ROS itself would refuse 50 for 50.0.
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.is_stopping = False
+        self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        self._all_settings: type[Settings] = create_model("Parameters", __base__=groups)
+        given = self._values()
+        settings = self._all_settings.checked(given)
+        for key in given:
+            self.undeclare_parameter(key)
+        for key, field in self._all_settings.model_fields.items():
+            descriptor = ParameterDescriptor(description=field.description, read_only=read_only, dynamic_typing=True)
+            self.declare_parameter(key, getattr(settings, key), descriptor, ignore_override=True)
+
+    def settings(self, group: type[_S], changes: Mapping[str, object] | None = None) -> _S:
+        """One group's parameters as they are now, or as they would be with those changes."""
+        values = {**self._values(), **(changes or {})}
+        return group.checked({key: values[key] for key in group.model_fields})
+
+    def topic(self, name: str) -> str:
+        """The full name of a topic that a user gave."""
+        try:
+            self._validate_topic_or_service_name(name)
+        except InvalidTopicNameException as error:
+            raise InputError(f"{name!r} is not a topic name. Use letters, digits, _ and /.") from error
+        return str(self.resolve_topic_name(name))
+
+    def every(self, period_s: float, callback: Callable[[], None]) -> None:
+        """Calls back on the steady clock, which a paused or jumping `/clock` doesn't move."""
+        self.create_timer(period_s, callback, clock=self._steady_clock)
+
+    def close(self) -> None:
+        """Ends the node's own threads. Its publishers still work."""
+
+    def _values(self) -> dict[str, object]:
+        parameters = self.get_parameters_by_prefix("")
+        return {key: each.value for key, each in parameters.items() if not key.startswith(_ROS_PARAMETERS)}
+
+
+class _ToRosLog(logging.Handler):
+    def __init__(self, node: Node) -> None:
+        super().__init__(logging.WARNING)
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._logger.warning(self.format(record))
+
+
+def run(make_node: Callable[[], TandemNode]) -> None:
+    """Spins a node until it stops itself or gets SIGINT or SIGTERM. A user's mistake ends it with one line."""
+    signals: list[int] = []
+    # rclpy's own handlers would shut the context down under threads that are still publishing.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: signals.append(number))
+    try:
+        _spin(make_node, signals)
+    except (TandemError, OSError) as error:
+        sys.exit(f"Error: {Path(sys.argv[0]).name}: {error}")
+
+
+def _spin(make_node: Callable[[], TandemNode], signals: list[int]) -> None:
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        cause = str(error).strip().splitlines()[0].split(", at ")[0]
+        raise InputError(f"ROS can't start: {cause}. Check the namespace and the parameter file.") from error
+    node = make_node()
+    logging.getLogger().addHandler(_ToRosLog(node))
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        while not signals and not node.is_stopping:
+            executor.spin_once(_NOTICE_STOP_S)
+    finally:
+        node.close()
+        node.destroy_node()
+        rclpy.shutdown()

@@ -1,0 +1,45 @@
+import json
+
+import numpy as np
+import pytest
+from rclpy.serialization import deserialize_message, serialize_message
+from std_msgs.msg import Header
+from vision_msgs.msg import Detection2DArray
+
+from nodes.wiring.messages import DetectionMessages, image_message
+from tandem.core.answers import Detections
+from tandem.launching.prefixes import package_share
+from tandem.policy.requirements import Requirements
+from tandem.sources.image_messages import decode_raw
+from tandem_ros import msg
+
+
+def test_detections_have_the_type_hash_of_the_real_vision_msgs():
+    description = json.loads((package_share("vision_msgs") / "msg/Detection2DArray.json").read_text())
+    hashes = {each["type_name"]: each["hash_string"] for each in description["type_hashes"]}
+    assert (
+        hashes["vision_msgs/msg/Detection2DArray"]
+        == "RIHS01_214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968"
+    )
+
+
+def test_the_requirements_message_has_every_setting():
+    assert msg.Requirements.get_fields_and_field_types().keys() == Requirements.model_fields.keys()
+
+
+def test_refilled_boxes_keep_nothing_of_the_frame_before():
+    xyxy = np.array([[0, 0, 4, 4], [10, 20, 30, 60]], np.float32)
+    found = Detections(xyxy, np.array([0.9, 0.5], np.float32), np.array([0, 1]), ("person", "car"))
+    messages = DetectionMessages()
+    messages.fill(found, Header(frame_id="old"))
+    sent = deserialize_message(serialize_message(messages.fill(found[1:], Header(frame_id="new"))), Detection2DArray)
+    (box,) = sent.detections
+    assert (sent.header.frame_id, box.header.frame_id) == ("new", "new")
+    assert (box.bbox.center.position.x, box.bbox.center.position.y) == (20, 40)
+    assert (box.bbox.size_x, box.bbox.size_y) == (20, 40)
+    assert (box.results[0].hypothesis.class_id, box.results[0].hypothesis.score) == ("car", pytest.approx(0.5))
+
+
+def test_a_picture_survives_its_message():
+    picture = np.random.default_rng(0).integers(0, 256, (9, 14, 3), np.uint8)[:, ::2]
+    assert np.array_equal(decode_raw(image_message(picture, Header())), picture)
