@@ -5,11 +5,13 @@ import sys
 
 import typer
 
+from tandem.cli.demo import demo
 from tandem.cli.detect import detect
 from tandem.cli.edge import edge
 from tandem.cli.evaluate import evaluate
 from tandem.cli.fleet import fleet
 from tandem.cli.info import info
+from tandem.cli.launch import launch
 from tandem.core.errors import TandemError
 
 app = typer.Typer(
@@ -19,9 +21,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
 app.command()(detect)
 app.command("eval")(evaluate)
 app.command()(info)
+app.command()(launch)
 app.command()(edge)
 app.add_typer(fleet, name="fleet")
 

@@ -1,0 +1,28 @@
+"""`tandem demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tandem.cli.options import with_options
+from tandem.core.errors import InputError
+from tandem.demo.settings import DemoSettings
+
+
+@with_options
+def demo(
+    drive: Annotated[str | None, typer.Argument(metavar="[INPUT]", help="A video, or a folder of images.")] = None,
+    json_path: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the counts here too.")] = None,
+    *,
+    settings: DemoSettings,
+) -> None:
+    """Train on a drive, then play its end through the real nodes while the link is cut and restored."""
+    if drive is None:
+        raise InputError("The demo needs a video of a drive: `tandem demo drive.mp4`, or `make demo INPUT=drive.mp4`.")
+
+    from tandem.demo.pipeline import run_demo
+    from tandem.launching.processes import signals_interrupt
+
+    with signals_interrupt():
+        run_demo(drive, settings, json_path, typer.echo)
