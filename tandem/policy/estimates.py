@@ -11,6 +11,9 @@ _STEP_QUANTILE = 0.8  # a deadline needs more than the median, and two spikes am
 _MEMORY_S = 1.5  # after this, what seemed too slow is tried again
 _FIRST_HOLD_S = 1.0
 _LONGEST_HOLD_S = 4.0
+_WARY_S = 20.0
+_JITTER_MS = 3.0
+_JITTER_SHARE = 0.25  # of the round trip, on top
 _HOPEFUL_RATE_BPS = 50e6
 _LEAST_TRANSFER_MS = 0.01
 
@@ -60,10 +63,11 @@ class LinkEstimate:
     def __init__(self) -> None:
         self.rtt_ms = 0.0
         self._round_trips_ms = Recent[float](5)
-        self._transfers = Recent[tuple[float, int]](_SAMPLES, _MEMORY_S)  # bit/s, bytes
+        self._transfers = Recent[tuple[float, int]](_SAMPLES, _MEMORY_S)  # ms beyond the round trip, bytes
         self._hold_s = 0.0
         self._held_until_s = -math.inf
         self._late_bytes = 0
+        self._wary_until_s = -math.inf
 
     def observe_probe(self, round_trip_ms: float, now_s: float) -> None:
         """Takes a probe's time. One quick probe ends a slow spell, and one slow probe doesn't start one."""
@@ -72,20 +76,23 @@ class LinkEstimate:
 
     def observe_request(self, sent_bytes: int, network_ms: float, was_late: bool, now_s: float) -> None:
         """Takes a request's round trip, less the server's time."""
-        rate_bps = sent_bytes * 8e3 / max(network_ms - self.rtt_ms, _LEAST_TRANSFER_MS)
         # Each new try of a payload that is too large jams the link, so the lesson is kept for longer each time.
         if was_late and now_s >= self._held_until_s:
             self._hold_s = min(max(2 * self._hold_s, _FIRST_HOLD_S), _LONGEST_HOLD_S)
             self._held_until_s, self._late_bytes = now_s + self._hold_s, sent_bytes
+            self._wary_until_s = now_s + _WARY_S
         elif not was_late and 2 * sent_bytes > self._late_bytes:
             self._hold_s = 0.0
-        self._transfers.add((rate_bps, sent_bytes), now_s, self._hold_s if was_late else None)
+        self._transfers.add((network_ms - self.rtt_ms, sent_bytes), now_s, self._hold_s if was_late else None)
 
     def rate_bps(self, now_s: float) -> float:
         """The median rate, weighted by size since jitter hides it in small requests. With no samples, a high one."""
-        transfers = sorted(self._transfers.values(now_s), reverse=True)
+        # Small requests would make any link seem thin for ever. So until a reply is late, a few ms count as jitter.
+        jitter_ms = 0.0 if now_s < self._wary_until_s else _JITTER_MS + _JITTER_SHARE * self.rtt_ms
+        transfers = self._transfers.values(now_s)
+        rates = [(size * 8e3 / max(ms - jitter_ms, _LEAST_TRANSFER_MS), size) for ms, size in transfers]
         half_bytes = sum(size for _, size in transfers) / 2
-        for rate_bps, size in transfers:
+        for rate_bps, size in sorted(rates, reverse=True):
             if (half_bytes := half_bytes - size) <= 0:
                 return rate_bps
         return _HOPEFUL_RATE_BPS

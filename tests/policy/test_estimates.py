@@ -38,7 +38,7 @@ def test_steps_measured_later_under_load_are_scaled_back():
 def test_the_rate_is_what_requests_take_beyond_the_round_trip():
     link = LinkEstimate()
     link.observe_probe(40, 0)
-    link.observe_request(5000, 80, False, 0)
+    link.observe_request(5000, 80, True, 0)
     link.observe_request(200, 50, False, 0)
     assert link.rate_bps(0) == pytest.approx(1e6)
 

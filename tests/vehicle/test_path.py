@@ -160,6 +160,21 @@ def test_the_strategy_follows_the_links_rate_down_and_up():
     assert_every_frame_was_answered_in_time(world)
 
 
+def test_jitter_on_small_requests_does_not_hide_for_ever_that_the_link_has_widened():
+    world = World(max_exit="exit1")
+    world.rate_bps, world.jitter_ms = 1e6, 7
+    assert names(world.drive(5)[-30:]) == {"split1"}
+    world.rate_bps = 1e8
+    assert names(world.drive(20)[-30:]) == {"jpeg"}
+
+
+def test_trying_a_larger_payload_on_a_thin_link_costs_few_of_the_edges_answers():
+    world = World(max_exit="exit1")
+    world.rate_bps = 1e6
+    outcomes = world.drive(90)
+    assert world.path.health().from_edge > 0.98 * len(outcomes)
+
+
 def test_a_link_too_thin_for_any_payload_is_mostly_left_alone():
     world = World(max_exit="exit1")
     world.rate_bps = 4e4

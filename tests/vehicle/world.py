@@ -38,6 +38,7 @@ class World:
     def __init__(self, has_edge=True, accuracy=(), **requirements):
         self.now_s = 0.0
         self.slowdown, self.rtt_ms, self.rate_bps = 1, 20, 1e8
+        self.jitter_ms = 0  # what requests take, and probes don't
         self.respond = answer
         self.is_dark = False  # nothing gets through, and no connection of that time ever works again
         self.connection_is_dead = False
@@ -82,7 +83,7 @@ class World:
         self._wire_free_s = max(self._wire_free_s, self.now_s) + len(message) * 8 / self.rate_bps
         end_s, response = self._wire_free_s + self.rtt_ms / 1e3, b""
         if method == wire.FINISH:
-            end_s, response = end_s + 0.002, self.respond(Request.decode(message))
+            end_s, response = end_s + (2 + self.jitter_ms) / 1e3, self.respond(Request.decode(message))
         self.connection_is_dead |= self.is_dark
         if self.connection_is_dead or end_s > self.now_s + timeout_s:
             end_s, response = self.now_s + timeout_s, None
