@@ -71,14 +71,15 @@ class Video:
         }
         if not wanted:
             return
-        last = max(wanted)
+        previous, last = -1, max(wanted)
         index_of = {pts: index for index, pts in enumerate(timeline.pts.tolist())}
         reformatter = VideoReformatter()
         with self._open() as container:
             needed = timeline.needed_packets(sorted(wanted))
             for position, decoded in enumerate(_decode(container, self._stream(container), needed)):
                 index = index_of.get(decoded.pts, -1) if index_of else position
-                if index in wanted:
+                if index in wanted and index > previous:
+                    previous = index
                     wanted.remove(index)
                     yield Frame(index, self._shown(decoded, reformatter), self._stamp_ns(index))
                     if index == last:
