@@ -23,6 +23,9 @@ class CameraSettings(PlaybackSettings, ImageTopicSettings):
     """The camera driver's parameters."""
 
     frame_id: str = Field(default="camera", description="The coordinate frame in each header.")
+    subscribers: int = Field(
+        default=1, ge=0, description="Start once the image and camera_info have this many subscribers between them."
+    )
 
 
 class CameraDriver(TandemNode):
@@ -46,7 +49,7 @@ class CameraDriver(TandemNode):
         self._player.shutdown()
 
     def _play(self) -> None:
-        while not self._images.get_subscription_count():
+        while self._images.get_subscription_count() + self._infos.get_subscription_count() < self._settings.subscribers:
             if self._stop.wait(_LOOK_EVERY_S):
                 return
         self._stop.wait(_SETTLE_S)

@@ -1,6 +1,7 @@
 """Writes what the camera and the vehicle publish, pictures aside, as lines of JSON."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ from sensor_msgs.msg import CameraInfo
 from vision_msgs.msg import Detection2DArray
 
 from tandem.core.settings import Settings
-from tandem_ros.msg import FrameReport
+from tandem_ros.msg import FrameReport, Health
 
 from .wiring.messages import stamp_ns
 from .wiring.node import TandemNode, run
 
 _QUEUE = 1000
+_TOPICS = ("camera_info", "detections", "report")
 _REPORTED = ("strategy", "exit", "answered_by", "fallback", "bytes_sent", "age_ms")
 
 
@@ -25,18 +27,25 @@ class RecorderSettings(Settings):
 
 
 class Recorder(TandemNode):
-    """Each line has its `topic` and its frame's `stamp_ns`."""
+    """Each line has its `topic` and its frame's `stamp_ns`. Frames count from when the vehicle has a model."""
 
     def __init__(self) -> None:
         super().__init__("recorder", RecorderSettings)
-        self.create_subscription(CameraInfo, "camera_info", lambda info: self._write("camera_info", info), _QUEUE)
         self.create_subscription(Detection2DArray, "detections", self._write_detections, _QUEUE)
         self.create_subscription(FrameReport, "report", self._write_report, _QUEUE)
+        self.create_subscription(Health, "health", self._follow_camera, 1)
+        self._camera: object = None
         self._file = Path(self.settings(RecorderSettings).out).expanduser().open("a", buffering=1)
 
     def close(self) -> None:
         """Closes the file."""
         self._file.close()
+
+    def _follow_camera(self, health: Health) -> None:
+        # A camera that waits for this subscription may then start at once: every publisher has been discovered.
+        if self._camera is None and health.bundle_id and all(map(self.count_publishers, _TOPICS)):
+            write = partial(self._write, "camera_info")
+            self._camera = self.create_subscription(CameraInfo, "camera_info", write, _QUEUE)
 
     def _write_detections(self, message: Detection2DArray) -> None:
         boxes = []

@@ -97,7 +97,8 @@ def is_listening(port: int) -> bool:
 
 def _write_parameters(plan: Plan, scratch: Path) -> Path:
     parameters = {
-        "/**/camera_driver": {"ros__parameters": plan.playback.model_dump(exclude={"source"})},
+        # The recorder is the second subscriber, and joins once it hears the vehicle, so it misses no frame.
+        "/**/camera_driver": {"ros__parameters": plan.playback.model_dump(exclude={"source"}) | {"subscribers": 2}},
         # The demo's bytes don't count against a real vehicle's monthly budget.
         "/**/split_inference": {"ros__parameters": {"state_folder": str(scratch)}},
     }
