@@ -15,7 +15,7 @@ import tandem
 from tandem.cli.arguments import BundleOption, Input, Threads
 from tandem.core.errors import InputError
 
-_MIN_DRAWN_SCORE = 0.3
+_MIN_DRAWN_SCORE = 0.5  # scores are calibrated, so such a box is more likely right than wrong
 
 
 def detect(

@@ -1,5 +1,6 @@
 """Output files that are whole or absent."""
 
+import errno
 import json
 import os
 import tempfile
@@ -35,7 +36,12 @@ def staged(path: Path) -> Iterator[Path]:
         return
     target = _real(path)
     with tempfile.TemporaryDirectory(prefix=".tandem-", dir=_nearest_existing(target)) as scratch:
-        yield (file := Path(scratch, target.name))
+        try:
+            yield (file := Path(scratch, target.name))
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise InputError(f"Can't write {path}: {error.strerror}. Make room, or name another disk.") from error
         target.parent.mkdir(parents=True, exist_ok=True)
         file.replace(target)
 

@@ -1,10 +1,11 @@
+import errno
 import json
 import os
 
 import pytest
 
 from tandem.core.errors import InputError
-from tandem.reports.output import check_output, write_json
+from tandem.reports.output import check_output, staged, write_json
 
 
 def test_an_input_is_recognised_under_any_name(tmp_path):
@@ -22,6 +23,12 @@ def test_a_place_that_cannot_hold_a_file_is_refused(tmp_path):
         check_output(tmp_path)
     with pytest.raises(InputError, match="not a folder"):
         check_output(tmp_path / "file/deeper/a.json")
+
+
+def test_a_full_disk_names_the_output_and_leaves_nothing(tmp_path):
+    with pytest.raises(InputError, match=r"a\.json: No space left"), staged(tmp_path / "new/a.json"):
+        raise OSError(errno.ENOSPC, "No space left")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_link_stays_a_link(tmp_path):
