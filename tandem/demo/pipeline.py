@@ -14,6 +14,7 @@ from tandem.launching.prefixes import PACKAGE, package_prefix
 from tandem.reports.output import check_output, write_json
 from tandem.runtime.model import Model
 from tandem.sources.inputs import open_source
+from tandem.training.settings import TrainSettings
 
 
 def run_demo(spec: str, settings: DemoSettings, json_path: Path | None, say: Callable[[str], None]) -> None:
@@ -49,7 +50,11 @@ def run_demo(spec: str, settings: DemoSettings, json_path: Path | None, say: Cal
 
 
 def _train(spec: str, folder: Path, minutes: float) -> None:
-    from tandem.training.pipeline import train
-    from tandem.training.settings import TrainSettings
+    try:
+        from tandem.training.pipeline import train
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"Training needs {error.name}. Install Tandem with its [all] extra, or give --bundle."
+        ) from error
 
     train([spec], folder, TrainSettings.checked({"minutes": minutes, "use_first": TRAINED_SHARE}))
