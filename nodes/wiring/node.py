@@ -11,7 +11,6 @@ import rclpy
 from pydantic import create_model
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
-from rclpy.exceptions import InvalidTopicNameException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -49,10 +48,9 @@ class TandemNode(Node):  # type: ignore[misc]
     def topic(self, name: str) -> str:
         """The full name of a topic that a user gave."""
         try:
-            self._validate_topic_or_service_name(name)
-        except InvalidTopicNameException as error:
+            return str(self.resolve_topic_name(name))
+        except RuntimeError as error:
             raise InputError(f"{name!r} is not a topic name. Use letters, digits, _ and /.") from error
-        return str(self.resolve_topic_name(name))
 
     def every(self, period_s: float, callback: Callable[[], None]) -> None:
         """Calls back on the steady clock, which a paused or jumping `/clock` doesn't move."""
