@@ -7,7 +7,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from tandem.bundle.profile import Profile
 from tandem.core.errors import BundleError, first_fault
 
 MANIFEST = "manifest.json"
+_REPLACEABLE: tuple[set[str], ...] = (set(), {MANIFEST, "parts"})  # what a folder may hold
 MAX_MANIFEST_BYTES = 4 << 20
 MAX_PART_BYTES = 2 << 30  # the largest file that ONNX can hold
 
@@ -57,6 +58,11 @@ class Bundle:
             raise BundleError(f"The bundle {path} is damaged: {fault}. Copy it again, or train a new one.") from error
         return bundle
 
+    def changed(self, new_parts: Iterable[bytes] = (), **fields: object) -> Bundle:
+        """Another bundle, with those fields of the manifest replaced, and the parts that they name."""
+        parts = {**self.parts, **{digest(part): part for part in new_parts}}
+        return Bundle.of(Manifest.model_validate({**dict(self.manifest), **fields}), parts)
+
     @cached_property
     def profile(self) -> Profile:
         """What training measured."""
@@ -76,8 +82,9 @@ class Bundle:
         with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
             staged = Path(scratch, "bundle")
             (staged / "parts").mkdir(parents=True)
-            for name in self.manifest.parts() | ({self.manifest.weights} & self.parts.keys()):
-                _write_durably(staged / "parts" / str(name), self.parts[str(name)])
+            named = {*self.manifest.parts(), self.manifest.weights}
+            for name in filter(named.__contains__, self.parts):
+                _write_durably(staged / "parts" / name, self.parts[name])
             document = {"format": FORMAT, "id": content_id(content), **content}
             _write_durably(staged / MANIFEST, json.dumps(document, indent=1).encode())
             Bundle.open(staged)
@@ -96,9 +103,6 @@ def check_destination(folder: Path) -> None:
     parent = next(each for each in folder.parents if each.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise BundleError(f"Can't write the bundle {folder}: {parent} is not a folder that you may write in.")
-
-
-_REPLACEABLE = (set(), {MANIFEST, "parts"})
 
 
 def read_part(folder: Path, name: str) -> bytes:

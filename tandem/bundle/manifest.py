@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import graphlib
 import hashlib
 import json
 from collections.abc import Iterable
@@ -78,7 +79,7 @@ class Manifest(Record):
     """A staged model. A local strategy has the name of its exit's tensor."""
 
     task: TaskSpec
-    graphs: dict[str, Graph] = Field(max_length=512)  # each after the graphs that it reads
+    graphs: dict[str, Graph] = Field(max_length=512)
     codecs: dict[str, Codec] = Field(max_length=1024)
     strategies: tuple[Strategy, ...] = Field(min_length=1, max_length=1024)
     calibration: dict[str, Calibration] = {}  # by strategy
@@ -88,11 +89,14 @@ class Manifest(Record):
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Manifest:
-        known = {IMAGE}
+        known = {IMAGE, *self.graphs}
         for name, graph in self.graphs.items():
             if missing := set(graph.inputs) - known:
-                raise ValueError(f"graph {name} reads {min(missing)}, which nothing before it computes")
-            known.add(name)
+                raise ValueError(f"graph {name} reads {min(missing)}, which nothing computes")
+        try:
+            graphlib.TopologicalSorter({name: graph.inputs for name, graph in self.graphs.items()}).prepare()
+        except graphlib.CycleError as error:
+            raise ValueError(f"graph {error.args[1][0]} is computed from itself") from error
         for name, codec in self.codecs.items():
             if isinstance(codec, FeatureCodec) and not {codec.source, codec.decoder, codec.restores} <= known:
                 raise ValueError(f"codec {name} names a tensor that no graph computes")
@@ -118,13 +122,15 @@ class Manifest(Record):
         tables = {codec.tables for codec in self.codecs.values() if isinstance(codec, FeatureCodec)}
         return {graph.part for graph in self.graphs.values()} | tables | ({self.profile} if self.profile else set())
 
-    def graphs_for(self, tensor: str, given: Iterable[str] = (IMAGE,)) -> list[str]:
+    def graphs_for(self, tensor: str, given: Iterable[str] = ()) -> list[str]:
         """The graphs that compute `tensor` from the `given` tensors, in the order in which they run."""
-        have, needed = {IMAGE, *given}, {tensor}
-        for name in reversed(self.graphs):
-            if name in needed and name not in have:
-                needed.update(self.graphs[name].inputs)
-        return [name for name in self.graphs if name in needed and name not in have]
+        have = {IMAGE, *given}
+        if tensor in have:
+            return []
+        order: list[str] = []
+        for name in self.graphs[tensor].inputs:
+            order += self.graphs_for(name, [*have, *order])
+        return [*order, tensor]
 
     def sending_steps(self, strategy: Strategy) -> list[str]:
         """The vehicle's steps until its request is ready; none for a local strategy."""

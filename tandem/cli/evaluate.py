@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -78,8 +77,6 @@ def evaluate(
 
 def _oracle(manifest: Manifest) -> tuple[Callable[[Frame], Truth], str]:
     """The truth by the oracle that taught the bundle, and its description."""
-    if not all(map(find_spec, ("torch", "transformers", "timm"))):
-        raise InputError("With no --labels the oracle labels the frames, and it needs `pip install 'tandem-ros[all]'`.")
     from tandem.scoring.truth import truth_from_oracle
     from tandem.training.labelling import Labeller
     from tandem.training.settings import DEFAULT_ORACLE

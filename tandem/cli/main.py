@@ -12,6 +12,7 @@ from tandem.cli.evaluate import evaluate
 from tandem.cli.fleet import fleet
 from tandem.cli.info import info
 from tandem.cli.launch import launch
+from tandem.cli.train import train
 from tandem.core.errors import TandemError
 
 app = typer.Typer(
@@ -22,6 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(demo)
+app.command()(train)
 app.command()(detect)
 app.command("eval")(evaluate)
 app.command()(info)
@@ -37,3 +39,8 @@ def main() -> None:
         app(prog_name="tandem")
     except (TandemError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(
+            f"Error: this needs {error.name}. Training and the oracle are not in a vehicle's install: "
+            "run `pip install '.[all]'` in Tandem's source folder."
+        )

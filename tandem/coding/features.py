@@ -1,4 +1,7 @@
-"""Entropy coding of a bottleneck's latent, driven by integer tables."""
+"""Entropy coding of a bottleneck's latent, driven by integer tables.
+
+Most cells of a latent round to zero in every channel. One flag for each cell says so, and only the rest are coded.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import math
 
 import constriction
 import numpy as np
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from tandem.core.errors import PayloadError
 from tandem.core.frame import Array
@@ -16,70 +19,88 @@ HEADER = b"\x01"  # the bitstream's version
 # that sum to exactly that rest are scaled by 1.0, so no rounding can differ between two machines.
 TOTAL_WEIGHT = 1 << 24
 MAX_LATENT_VALUES = 1 << 24
+MAX_LEVEL = 1023
 
 
-class ChannelTable(BaseModel):
-    """A channel's quantiser and distribution: symbol `s` stands for `lowest + s * step`."""
-
+class _Stored(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    lowest: float
-    step: PositiveFloat
-    weights: tuple[NonNegativeInt, ...]
+
+class Table(_Stored):
+    """The distribution of the whole numbers from `lowest` up."""
+
+    lowest: int = Field(ge=-MAX_LEVEL, le=0)
+    weights: tuple[NonNegativeInt, ...] = Field(min_length=2)
 
     @classmethod
-    def from_counts(cls, lowest: float, step: float, counts: Array) -> ChannelTable:
-        """The table for symbols that were seen `counts` times each."""
+    def of(cls, levels: Array, lowest: int, highest: int) -> Table:
+        """The table from `lowest` to `highest` that suits these levels. Unseen ones stay cheap enough to code."""
+        counts = np.bincount(levels.clip(lowest, highest) - lowest, minlength=highest - lowest + 1) + 0.5
         free = TOTAL_WEIGHT - len(counts)
         weights = np.floor(counts / counts.sum() * free).astype(np.int64)
         weights[weights.argmax()] += free - weights.sum()
-        return cls(lowest=lowest, step=step, weights=tuple(weights.tolist()))
+        return cls(lowest=lowest, weights=tuple(weights.tolist()))
 
     @model_validator(mode="after")
-    def _is_exact(self) -> ChannelTable:
+    def _is_exact(self) -> Table:
         if sum(self.weights) + len(self.weights) != TOTAL_WEIGHT:
-            raise ValueError("a channel's weights don't add up")
+            raise ValueError("a table's weights don't add up")
         return self
 
 
-class Tables(BaseModel):
+class Tables(_Stored):
     """All that both ends need to code a latent of shape [1, *cells, channels]."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
     cells: tuple[PositiveInt, ...]
-    channels: tuple[ChannelTable, ...]
+    steps: tuple[PositiveFloat, ...]  # a channel's value is its level times its step
+    flags: Table  # 1 for a cell with any level but zero
+    levels: tuple[Table, ...]  # of each channel, in flagged cells
+
+    @classmethod
+    def fit(cls, latents: Array, steps: Array) -> Tables:
+        """The tables for latents like these, [examples, *cells, channels]."""
+        levels = np.rint(latents / steps).clip(-MAX_LEVEL, MAX_LEVEL).astype(np.int64).reshape(-1, len(steps))
+        flags = levels.any(1)
+        reaches = np.minimum(np.abs(levels).max(0) * 3 // 2 + 2, MAX_LEVEL).tolist()  # room for stronger frames
+        return cls(
+            cells=latents.shape[1:-1],
+            steps=tuple(steps.tolist()),
+            flags=Table.of(np.asarray(flags, np.int64), 0, 1),
+            levels=tuple(Table.of(seen, -reach, reach) for seen, reach in zip(levels[flags].T, reaches, strict=True)),
+        )
 
     @model_validator(mode="after")
-    def _is_bounded(self) -> Tables:
-        if not 0 < math.prod(self.cells) * len(self.channels) <= MAX_LATENT_VALUES:
+    def _is_consistent(self) -> Tables:
+        if not 0 < math.prod(self.cells) * len(self.steps) <= MAX_LATENT_VALUES:
             raise ValueError(f"a latent must have from 1 to {MAX_LATENT_VALUES} values")
+        if len(self.levels) != len(self.steps) or len(self.flags.weights) != 2:
+            raise ValueError("the tables don't match the channels and the flags")
         return self
 
 
 class FeatureCoder:
-    """Rounds each channel to its step, and codes the symbols with ANS."""
+    """Rounds each channel to its step, and codes the levels with ANS."""
 
     def __init__(self, tables: Tables) -> None:
-        self._shape = (1, *tables.cells, len(tables.channels))
+        self._shape = (1, *tables.cells, len(tables.steps))
         self._cells = math.prod(tables.cells)
-        self._lowest = np.array([table.lowest for table in tables.channels], np.float32)
-        self._step = np.array([table.step for table in tables.channels], np.float32)
-        self._highest_symbol = np.array([len(table.weights) - 1 for table in tables.channels], np.float32)
-        # A channel with one symbol carries nothing, so it isn't coded.
-        self._models = {
-            channel: constriction.stream.model.Categorical(np.array(table.weights, np.float64), perfect=False)
-            for channel, table in enumerate(tables.channels)
-            if len(table.weights) > 1
-        }
+        self._steps = np.array(tables.steps, np.float32)
+        self._lowest = np.array([table.lowest for table in tables.levels], np.float32)
+        self._highest = self._lowest + np.array([len(table.weights) - 1 for table in tables.levels], np.float32)
+        self._flags, *self._channels = (
+            constriction.stream.model.Categorical(np.array(table.weights, np.float64), perfect=False)
+            for table in (tables.flags, *tables.levels)
+        )
 
     def encode(self, tensor: Array) -> bytes:
-        """The payload for a latent. Values beyond a table's ends take the nearest end."""
-        levels = np.rint((tensor.reshape(self._cells, -1) - self._lowest) / self._step)
-        symbols = np.fmin(np.fmax(levels, 0), self._highest_symbol).T.astype(np.int32, order="C")
+        """The payload for a latent. A value beyond its table takes the nearest end."""
+        levels = np.rint(tensor.reshape(self._cells, -1) / self._steps)
+        flags = levels.any(1)
+        symbols = np.fmin(np.fmax(levels[flags], self._lowest), self._highest) - self._lowest
         stack = constriction.stream.stack.AnsCoder()
-        for channel, model in reversed(self._models.items()):
-            stack.encode_reverse(symbols[channel], model)
+        for row, model in zip(symbols.T.astype(np.int32, order="C")[::-1], self._channels[::-1], strict=True):
+            stack.encode_reverse(row, model)
+        stack.encode_reverse(flags.astype(np.int32), self._flags)
         return HEADER + bytes(stack.get_compressed().astype("<u4").tobytes())
 
     def decode(self, payload: bytes) -> Array:
@@ -87,10 +108,10 @@ class FeatureCoder:
         if payload[:1] != HEADER or len(payload) % 4 != 1 or payload.endswith(bytes(4)):
             raise PayloadError("The payload is not a feature bitstream of version 1.")
         stack = constriction.stream.stack.AnsCoder(np.frombuffer(payload[1:], "<u4").astype(np.uint32))
-        symbols = np.zeros((self._cells, self._shape[-1]), np.float32)
-        for channel, model in self._models.items():
-            symbols[:, channel] = stack.decode(model, self._cells)
+        flagged = np.flatnonzero(stack.decode(self._flags, self._cells))
+        symbols = np.stack([stack.decode(model, len(flagged)) for model in self._channels], 1)
         if not stack.is_empty():
             raise PayloadError("The feature bitstream doesn't end where its latent does.")
-        latent: Array = self._lowest + symbols * self._step
+        latent = np.zeros((self._cells, len(self._steps)), np.float32)
+        latent[flagged] = (symbols + self._lowest) * self._steps
         return latent.reshape(self._shape)

@@ -50,11 +50,6 @@ def run_demo(spec: str, settings: DemoSettings, json_path: Path | None, say: Cal
 
 
 def _train(spec: str, folder: Path, minutes: float) -> None:
-    try:
-        from tandem.training.pipeline import train
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"Training needs {error.name}. Install Tandem with its [all] extra, or give --bundle."
-        ) from error
+    from tandem.training.pipeline import train
 
     train([spec], folder, TrainSettings.checked({"minutes": minutes, "use_first": TRAINED_SHARE}))

@@ -62,12 +62,8 @@ def evaluate(
         truths.append(truth)
         inference = model.begin(image)
         for strategy in chosen:
-            if strategy.kind == "local":
-                answer = inference.local(strategy.exit)
-            else:
-                payload = inference.encode(strategy)
-                sent_bytes[strategy] += len(payload)
-                answer = inference.accept(model.finish(strategy, payload))
+            answer, size = inference.answer(strategy)
+            sent_bytes[strategy] += size
             if not isinstance(answer, Detections):
                 raise InputError(f"The bundle's task is to {model.manifest.task.kind}. AP50 needs one that detects.")
             answers[strategy].append(answer)

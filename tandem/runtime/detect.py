@@ -31,7 +31,7 @@ def fitted_size(frame_size: tuple[int, int], width: int, height: int) -> tuple[i
     return max(1, round(frame_size[0] * scale)), max(1, round(frame_size[1] * scale))
 
 
-def resize(image: Image, size: tuple[int, int], out: Array | None = None) -> Array:
+def resize(image: Array, size: tuple[int, int], out: Array | None = None) -> Array:
     """The image at `size`. Bilinear sampling skips pixels, so a far larger image is halved first."""
     while image.shape[1] > 3 * size[0] and image.shape[0] > 3 * size[1]:
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
@@ -69,8 +69,8 @@ class DetectTask:
         sizes = np.exp(np.minimum(shapes[:, 2:], MAX_LOG_SIZE)) * STRIDE
         corners = (np.stack([columns, rows], 1) + 0.5 + shapes[:, :2]) * STRIDE - sizes / 2
         boxes = np.concatenate([corners, sizes], 1)
-        kept = cv2.dnn.NMSBoxesBatched(boxes, scores, labels.astype(np.int32), 0, _SAME_OBJECT_IOU)  # type: ignore[arg-type]
-        kept = np.asarray(kept, np.intp)[:MAX_BOXES]
+        survivors = cv2.dnn.NMSBoxesBatched(boxes, scores, labels.astype(np.int32), 0, _SAME_OBJECT_IOU)  # type: ignore[arg-type]
+        kept = np.asarray(survivors, np.intp)[:MAX_BOXES]
         fields = np.empty((len(kept), _FIELDS), "<u2")
         xyxy = np.concatenate([corners[kept], corners[kept] + sizes[kept]], 1)
         fields[:, :4] = np.rint((xyxy / self._input_size).clip(0, 1) * _UNITS)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import ParamSpec, TypeVar
 
 import numpy as np
+from pydantic import ValidationError
 
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import IMAGE, PREPARE, READ, Calibration, FeatureCodec
@@ -15,7 +16,7 @@ from tandem.coding.codec import Coder
 from tandem.coding.features import FeatureCoder, Tables
 from tandem.coding.jpeg import JpegCoder
 from tandem.core.answers import Answer, Detections
-from tandem.core.errors import BundleError, InputError
+from tandem.core.errors import BundleError, InputError, first_fault
 from tandem.core.frame import Array, Image
 from tandem.core.strategy import Strategy
 from tandem.runtime.engine import CompiledGraph, Engine, open_engine
@@ -53,10 +54,7 @@ class Model:
     def run(self, bgr_image: Image, strategy: str | None = None) -> Answer:
         """A strategy's answer. One that offloads runs both halves here, through the real bytes."""
         chosen = self.manifest.strategy(strategy) if strategy else self.default_strategy
-        inference = self.begin(bgr_image)
-        if chosen.kind == "local":
-            return inference.local(chosen.exit)
-        return inference.accept(self.finish(chosen, inference.encode(chosen)))
+        return self.begin(bgr_image).answer(chosen)[0]
 
     def begin(self, bgr_image: Image) -> Inference:
         """The vehicle's half: resizes a frame, and computes the rest on demand."""
@@ -87,7 +85,10 @@ class Model:
         if name not in self._coders:
             codec, task = self.manifest.codecs[name], self.manifest.task
             if isinstance(codec, FeatureCodec):
-                self._coders[name] = FeatureCoder(Tables.model_validate_json(self.bundle.parts[codec.tables]))
+                try:
+                    self._coders[name] = FeatureCoder(Tables.model_validate_json(self.bundle.parts[codec.tables]))
+                except ValidationError as error:
+                    raise BundleError(f"The bundle's tables for {name} are damaged: {first_fault(error)}.") from error
             else:
                 self._coders[name] = JpegCoder(task.width, task.height, codec.quality, codec.scale)
         return self._coders[name]
@@ -142,6 +143,13 @@ class Inference(_Work):
     def local(self, exit_name: str) -> Answer:
         """A local exit's answer."""
         return self.accept(self.reply(exit_name, exit_name))
+
+    def answer(self, strategy: Strategy) -> tuple[Answer, int]:
+        """A strategy's answer with both halves in this process, and the bytes that it would have sent."""
+        if strategy.kind == "local":
+            return self.local(strategy.exit), 0
+        payload = self.encode(strategy)
+        return self.accept(self.model.finish(strategy, payload)), len(payload)
 
     def accept(self, reply: bytes) -> Answer:
         """The answer in the edge's reply, for this frame's size. PayloadError if it is malformed."""

@@ -12,7 +12,6 @@ import numpy as np
 import pytest
 
 import tandem
-from tandem.cli import evaluate
 from tandem.cli.main import main
 from tandem.core.answers import Detections
 from tandem.core.frame import Frame
@@ -181,17 +180,23 @@ def test_eval_without_labels_asks_the_oracle(run, tmp_path, drive, bundle_path, 
     assert (scores["class_boxes"], scores["unmatched_boxes"]) == ({"car": 2}, {"kite": 2})
 
 
-def test_eval_without_labels_or_torch_says_what_to_install(run, drive, bundle_path, monkeypatch):
-    monkeypatch.setattr(evaluate, "find_spec", lambda name: None)
-    assert "pip install 'tandem-ros[all]'" in run("eval", drive, "--bundle", bundle_path, fails=True)
+WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from tandem.cli.main import main; main()"
+
+
+@pytest.mark.parametrize(("command", "option"), [("eval", "--bundle"), ("train", "--out")])
+def test_without_torch_a_command_that_needs_it_says_what_to_install(drive, bundle_path, command, option):
+    arguments = [sys.executable, "-c", WITHOUT_TORCH, command, drive, option, bundle_path]
+    result = subprocess.run(arguments, check=False, capture_output=True, text=True)
+    assert result.returncode == 1 and "pip install '.[all]'" in result.stderr and "Traceback" not in result.stderr
 
 
 def test_the_commands_run_without_torch(tmp_path, drive, drive_labels, bundle_path, stills):
-    script = "import sys; sys.modules['torch'] = None; from tandem.cli.main import main; main()"
     for arguments in (
         ["detect", stills, "--bundle", bundle_path, "--out", tmp_path / "found.mp4"],
         ["eval", drive, "--bundle", bundle_path, "--labels", drive_labels, "--max-frames", "1", "--strategy", "exit1"],
         ["info", bundle_path],
     ):
-        result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=False)
+        result = subprocess.run(
+            [sys.executable, "-c", WITHOUT_TORCH, *arguments], capture_output=True, text=True, check=False
+        )
         assert (result.returncode, result.stderr) == (0, "")

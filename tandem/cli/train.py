@@ -1,0 +1,26 @@
+"""`tandem train`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tandem.cli.options import with_options
+from tandem.training.settings import TrainSettings
+
+
+@with_options
+def train(
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Videos, or folders of images.")],
+    out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")],
+    settings: TrainSettings,
+    labels: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Labels to use and not the oracle's; once for each input.")
+    ] = None,
+) -> None:
+    """Train a bundle from drives, with no labels. Run it again to resume after an interruption."""
+    started_s = time.monotonic()
+    from tandem.training import pipeline
+
+    pipeline.train(inputs, out.expanduser(), settings, labels or [], started_s)

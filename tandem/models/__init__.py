@@ -1,0 +1,1 @@
+"""Networks in torch: staged models, bottlenecks and oracles."""

@@ -1,0 +1,1 @@
+"""From drives to a bundle: labelling, fitting, export and measuring."""

@@ -1,0 +1,71 @@
+"""The state of an unfinished run: one safetensors file beside the bundle that it will become."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors
+from pydantic import BaseModel, ValidationError
+from torch import Tensor, nn
+
+from tandem.models.bottleneck import Bottleneck
+from tandem.models.staged import StagedModel
+from tandem.training.finishing import weights_of
+
+_log = logging.getLogger(__name__)
+
+
+class RunState(BaseModel):
+    """How far a run has come."""
+
+    format: int = 1
+    job: str  # names the inputs and settings; another job's checkpoint is not resumed
+    frames: int = 0  # that were labelled
+    spent_s: float = 0.0
+    done: dict[str, float] = {}  # the share of each phase
+
+
+class Checkpoint:
+    """Holds a new state, or the one that an interrupted run of the same job left."""
+
+    def __init__(self, out: Path, job: str) -> None:
+        out = out.resolve()
+        self._path = out.with_name(f"{out.name}.partial")
+        self.state = RunState(job=job)
+        self._tensors: dict[str, Tensor] = {}
+        if not self._path.exists():
+            return
+        try:
+            with safetensors.safe_open(self._path, "pt") as file:
+                state = RunState.model_validate_json((file.metadata() or {})["state"])
+                if (state.format, state.job) == (self.state.format, job):
+                    self.state, self._tensors = state, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                    return
+            _log.warning("%s is from other inputs or settings, so training starts afresh.", self._path)
+        except (safetensors.SafetensorError, ValidationError, KeyError):
+            _log.warning("%s is damaged, so training starts afresh.", self._path)
+
+    def restore(self, modules: Mapping[str, nn.Module]) -> None:
+        """Gives each module its saved weights, if it has any. The names are those of `weights_of`."""
+        for prefix, module in modules.items():
+            own = {
+                name.removeprefix(f"{prefix}."): each
+                for name, each in self._tensors.items()
+                if name.startswith(f"{prefix}.")
+            }
+            if own:
+                module.load_state_dict(own)
+
+    def save(self, model: StagedModel, bottlenecks: Mapping[str, Bottleneck]) -> None:
+        """Replaces the file in one step, so an interruption leaves the old state or the new."""
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._staged.write_bytes(weights_of(model, bottlenecks, {"state": self.state.model_dump_json()}))
+        self._staged.replace(self._path)
+
+    def remove(self) -> None:
+        """Ends the run."""
+        self._path.unlink(missing_ok=True)
+
+    @property
+    def _staged(self) -> Path:
+        return self._path.with_name(f".{self._path.name}.new")

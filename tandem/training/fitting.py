@@ -1,0 +1,112 @@
+"""Trains a staged model's exits together, and then the bottlenecks at its splits."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tandem.bundle.manifest import IMAGE
+from tandem.models.bottleneck import Bottleneck
+from tandem.models.hardware import mixed_precision
+from tandem.models.staged import StagedModel
+from tandem.training.lesson import Lesson
+
+# Yields the share of the work that is done, from 0 to 1, once for each step. A clock or a count can drive it.
+Progress = Iterable[float]
+
+_BATCH = {"cpu": 16, "cuda": 48}
+_SAMPLE = 48  # examples for a statistic
+_LATENT_CHANNELS = 24  # times the bottleneck's stride
+_BOTTLENECK_PACE = 0.8
+_TRUNK_PACE = 0.4  # pretrained layers move this much slower than new ones
+_LEARNING_RATE = 3e-3
+# What a bit in each cell may cost in divergence, as a share of the divergence of sending nothing. Thinnest first.
+RATE_PRICES = (4e-2, 1e-2, 2.5e-3, 6e-4)
+
+
+def fit_exits(model: StagedModel, lesson: Lesson, progress: Progress, random: np.random.Generator) -> None:
+    """Trains the trunk and all exits on the sum of their losses, in which deeper exits weigh more."""
+    device = next(model.parameters()).device
+
+    def loss() -> Tensor:
+        batch = lesson.batch(random, _BATCH[device.type])
+        targets = tuple(each.to(device) for each in batch.targets)
+        with mixed_precision(device):
+            tensors = model({IMAGE: _as_input(batch.images, device)}, model.exits)
+        losses = [lesson.loss(tensors[name], targets) / 2**depth for depth, name in enumerate(reversed(model.exits))]
+        return torch.stack(losses).sum()
+
+    model.train()
+    _descend(
+        {block: 1.0 if name in model.exits else _TRUNK_PACE for name, block in model.blocks.items()}, loss, progress
+    )
+    model.eval()
+
+
+def new_bottlenecks(model: StagedModel, lesson: Lesson, random: np.random.Generator) -> dict[str, Bottleneck]:
+    """A bottleneck for each split, started on its features' principal components. All latents have the last's cells."""
+    device = next(model.parameters()).device
+    batch, tail = lesson.batch(random, _SAMPLE), model.exits[-1]
+    tensors = model.eval()({IMAGE: _as_input(batch.images, device).requires_grad_()}, [tail])
+    loss = lesson.loss(tensors[tail], tuple(each.to(device) for each in batch.targets))
+    bottlenecks = {}
+    for split, gradients in zip(
+        model.splits, torch.autograd.grad(loss, [tensors[each] for each in model.splits]), strict=True
+    ):
+        channels, stride = tensors[split].shape[1], tensors[split].shape[2] // tensors[model.splits[-1]].shape[2]
+        latent_channels = min(_LATENT_CHANNELS * stride, channels * stride**2)
+        bottlenecks[split] = Bottleneck(channels, latent_channels, stride, len(RATE_PRICES)).to(device)
+        bottlenecks[split].start_from(tensors[split], gradients)
+    return bottlenecks
+
+
+def fit_bottlenecks(
+    model: StagedModel,
+    bottlenecks: Mapping[str, Bottleneck],
+    lesson: Lesson,
+    progress: Progress,
+    random: np.random.Generator,
+) -> None:
+    """Trains each bottleneck to keep the last exit's answer in few bits. The model stays as it is."""
+    device, tail = next(model.parameters()).device, model.exits[-1]
+    rates = torch.arange(_BATCH[device.type], device=device) % len(RATE_PRICES)
+    prices = torch.tensor(RATE_PRICES, device=device)[rates]
+    model.eval().requires_grad_(requires_grad=False)
+    with torch.no_grad():
+        sample = model({IMAGE: _as_input(lesson.batch(random, _SAMPLE).images, device)}, [tail])
+        blank = sample[model.splits[-1]].mean((0, 2, 3), keepdim=True).expand_as(sample[model.splits[-1]])
+        unit = lesson.divergence(model({model.splits[-1]: blank}, [tail])[tail], sample[tail]).mean().clamp(min=1e-6)
+
+    def loss() -> Tensor:
+        losses = []
+        with mixed_precision(device):
+            clean = model({IMAGE: _as_input(lesson.batch(random, len(rates)).images, device)}, [tail])
+            for split, bottleneck in bottlenecks.items():
+                restored, levels = bottleneck(clean[split], rates)
+                divergence = lesson.divergence(model({split: restored}, [tail])[tail], clean[tail]) / unit
+                losses.append((divergence + prices * _bits_per_cell(levels)).mean())
+        return torch.stack(losses).sum()
+
+    _descend(dict.fromkeys(bottlenecks.values(), _BOTTLENECK_PACE), loss, progress)
+
+
+def _bits_per_cell(levels: Tensor) -> Tensor:
+    """A smooth stand-in for the coder's bits, which rewards zeros, and cells of nothing but zeros most."""
+    return (torch.log2(1 + 2 * levels.abs()).sum(1) + 2 * torch.log2(1 + 2 * levels.abs().amax(1))).mean((1, 2))
+
+
+def _as_input(images: Tensor, device: torch.device) -> Tensor:
+    return images.to(device).permute(0, 3, 1, 2).float()
+
+
+def _descend(paces: Mapping[nn.Module, float], loss: Callable[[], Tensor], progress: Progress) -> None:
+    """AdamW, with a short warm-up and a long linear decay. Each module moves at its own pace."""
+    groups = [{"params": [each for each in module.parameters() if each.requires_grad]} for module in paces]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+    for done in progress:
+        for group, pace in zip(optimiser.param_groups, paces.values(), strict=True):
+            group["lr"] = _LEARNING_RATE * pace * min(0.05 + done / 0.05, 1, (1 - done) / 0.7)
+        loss().backward()
+        optimiser.step()
+        optimiser.zero_grad()

@@ -1,0 +1,103 @@
+"""Chooses the frames to learn from and to validate on, and gets their truth."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tandem.core.errors import InputError
+from tandem.core.frame import Frame
+from tandem.runtime.detect import fitted_size, resize
+from tandem.scoring.truth import Truth
+from tandem.sources.source import Source
+
+MAX_FRAMES = 6000  # about 2.7 GB at the default size
+MAX_VALIDATION_FRAMES = 240
+MIN_FRAMES = 10
+_VALIDATION_SHARE = 0.14  # of each input, from its end
+_GAP_S = 0.5  # between training and validation frames, so that none are neighbours
+_VALIDATION_PERIOD = 4  # every fourth frame that is labelled validates
+
+
+@dataclass(frozen=True)
+class Drive:
+    """An input, and what gives its frames' truth."""
+
+    source: Source
+    truth: Callable[[Frame], Truth]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A frame and its truth, both at the model's scale."""
+
+    drive: int
+    frame: Frame
+    truth: Truth
+    validates: bool
+
+
+@dataclass(frozen=True, order=True)
+class Choice:
+    """A frame to label."""
+
+    drive: int
+    index: int
+    validates: bool
+
+
+def choose_frames(sources: Sequence[Source], indices: Sequence[Sequence[int]]) -> list[Choice]:
+    """Frames in the order in which to label them: however many time allows, they cover every drive evenly."""
+    if (total := sum(map(len, indices))) < MIN_FRAMES:
+        names = ", ".join(source.name for source in sources)
+        raise InputError(f"Training needs {MIN_FRAMES} frames or more, and {names} gave {total}. Give a longer drive.")
+    training: list[tuple[int, int]] = []
+    validation: list[tuple[int, int]] = []
+    stills = [(number, each) for number, source in enumerate(sources) if not source.fps for each in indices[number]]
+    for number, source in enumerate(sources):
+        if source.fps:
+            _hold_out([(number, each) for each in indices[number]], _GAP_S * source.fps, training, validation)
+    _hold_out(stills, 0, training, validation)
+    if not training or not validation:
+        raise InputError("Each input is too short to hold out frames for validation. Give a longer drive.")
+    order = [Choice(*each, validates=False) for each in _coarse_to_fine(training, MAX_FRAMES)]
+    for number, each in enumerate(_coarse_to_fine(validation, MAX_VALIDATION_FRAMES)):
+        order.insert(number * _VALIDATION_PERIOD + 1, Choice(*each, validates=True))
+    return order[:MAX_FRAMES]
+
+
+def examples(drives: Sequence[Drive], choices: Sequence[Choice], width: int, height: int) -> Iterator[Example]:
+    """The chosen frames, labelled. They come in rounds that each pass once through the drives."""
+    start = 0
+    while chunk := sorted(choices[start : start + max(MIN_FRAMES, start // 2)]):
+        start += len(chunk)
+        for number in dict.fromkeys(choice.drive for choice in chunk):
+            validates = {choice.index: choice.validates for choice in chunk if choice.drive == number}
+            for frame in drives[number].source.frames(list(validates)):
+                yield Example(
+                    number, *_fitted(frame, drives[number].truth(frame), width, height), validates[frame.index]
+                )
+
+
+def _hold_out(
+    frames: list[tuple[int, int]], gap: float, training: list[tuple[int, int]], validation: list[tuple[int, int]]
+) -> None:
+    first = len(frames) - round(len(frames) * _VALIDATION_SHARE)
+    last_trained = frames[first][1] - min(gap, len(frames) / 10) if gap and first < len(frames) else np.inf
+    training += [each for each in frames[:first] if each[1] < last_trained]
+    validation += frames[first:]
+
+
+def _coarse_to_fine(frames: list[tuple[int, int]], most: int) -> list[tuple[int, int]]:
+    """Counting in binary with the digits reversed keeps halving the gaps."""
+    digits = len(frames).bit_length()
+    positions = (int(f"{count:0{digits}b}"[::-1], 2) for count in range(min(1 << digits, 2 * most)))
+    return [frames[position] for position in positions if position < len(frames)][:most]
+
+
+def _fitted(frame: Frame, truth: Truth, width: int, height: int) -> tuple[Frame, Truth]:
+    frame_size = (frame.image.shape[1], frame.image.shape[0])
+    size = fitted_size(frame_size, width, height)
+    x, y = size[0] / frame_size[0], size[1] / frame_size[1]
+    scaled = Truth(truth.boxes.scaled(x, y), truth.ignored, truth.regions * np.array([x, y, x, y], np.float32))
+    return Frame(frame.index, resize(frame.image, size), frame.stamp_ns), scaled

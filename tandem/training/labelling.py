@@ -1,0 +1,38 @@
+"""The oracle's labels, cached by the content of the frame and of the oracle."""
+
+import contextlib
+import hashlib
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from tandem.core.answers import Detections
+from tandem.core.frame import Image
+from tandem.models.oracle import HuggingFaceOracle, Oracle
+
+_CACHE_FORMAT = 1
+
+
+class Labeller:
+    """Asks the oracle only about pictures that it hasn't seen."""
+
+    def __init__(self, oracle: str | Oracle) -> None:
+        self.oracle = HuggingFaceOracle(oracle) if isinstance(oracle, str) else oracle
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        self._folder = cache / "tandem" / f"labels-{_CACHE_FORMAT}" / self.oracle.id
+
+    def label(self, image: Image) -> Detections:
+        """The oracle's boxes, of all its classes."""
+        key = hashlib.sha256(np.ascontiguousarray(image).data)
+        key.update(repr(image.shape).encode())
+        path = self._folder / f"{key.hexdigest()}.npz"
+        # An entry that is missing, or was cut off, is made again.
+        with contextlib.suppress(OSError, EOFError, ValueError, zipfile.BadZipFile), path.open("rb") as file:
+            stored = np.load(file)
+            return Detections(stored["xyxy"], stored["scores"], stored["labels"], self.oracle.classes)
+        found = self.oracle.detect(image)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        np.savez(path, xyxy=found.xyxy, scores=found.scores, labels=found.labels)
+        return found

@@ -1,0 +1,44 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from tandem.training.frames import MAX_FRAMES, MAX_VALIDATION_FRAMES, choose_frames
+from tandem.training.job import best_size
+
+VIDEO, STILLS = SimpleNamespace(name="video", fps=30.0), SimpleNamespace(name="stills", fps=None)
+
+
+def indices(choices, validates, drive=0):
+    return sorted(each.index for each in choices if (each.validates, each.drive) == (validates, drive))
+
+
+def test_validation_is_a_later_stretch_of_each_drive_and_never_a_neighbour():
+    choices = choose_frames([VIDEO, VIDEO], [range(600), range(300)])
+    for drive in (0, 1):
+        assert indices(choices, True, drive)[0] - indices(choices, False, drive)[-1] >= 15
+
+
+@pytest.mark.parametrize("labelled", [20, 100, 1000])
+def test_however_early_labelling_stops_the_drive_is_covered_evenly(labelled):
+    choices = choose_frames([VIDEO], [range(108_000)])[:labelled]
+    trained = indices(choices, False)
+    assert np.diff([*trained, 92_800]).max() <= 2.1 * 92_800 / len(trained)
+    assert len(indices(choices, True)) == min(labelled // 4, MAX_VALIDATION_FRAMES)
+
+
+def test_a_long_drive_gives_no_more_than_the_limit_and_no_frame_twice():
+    choices = choose_frames([VIDEO], [range(1_000_000)])
+    assert len(set(choices)) == len(choices) == MAX_FRAMES
+
+
+def test_single_images_are_held_out_together():
+    choices = choose_frames([STILLS] * 14, [[0]] * 14)
+    assert sorted(each.drive for each in choices if each.validates) == [12, 13]
+
+
+@pytest.mark.parametrize(
+    ("frame", "size"), [((1280, 720), (512, 288)), ((640, 480), (448, 320)), ((1242, 374), (640, 224))]
+)
+def test_the_input_has_the_frames_shape_within_the_reference_area(frame, size):
+    assert best_size([np.zeros((frame[1], frame[0], 3))], [1]) == size

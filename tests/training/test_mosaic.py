@@ -1,0 +1,35 @@
+import numpy as np
+
+from tandem.bundle.manifest import Calibration, TaskSpec
+from tandem.runtime.detect import DetectTask
+from tandem.training.detection_lesson import cell_targets
+from tandem.training.mosaic import Scene, augmented
+
+
+def white_box():
+    image = np.zeros((288, 512, 3), np.uint8)
+    image[100:140, 300:360] = 255
+    return Scene(image, np.float32([[300, 100, 360, 140]]), np.array([1]), np.array([True]))
+
+
+def test_boxes_follow_their_objects_through_every_augmentation():
+    random, seen = np.random.default_rng(0), 0
+    for _ in range(100):
+        crop = augmented([white_box()], random, 224, 160)
+        bright = crop.image.max(2) > 185
+        for left, top, right, bottom in np.rint(crop.xyxy).astype(int):
+            seen += 1
+            if right - left > 20 and bottom - top > 20:
+                assert bright[top + 1 : bottom - 1, left + 1 : right - 1].mean() > 0.6
+        for left, top, right, bottom in np.rint(crop.xyxy).astype(int):
+            bright[max(0, top - 2) : bottom + 2, max(0, left - 2) : right + 2] = False
+        assert (bright & (crop.image.min(2) > 230)).sum() == 0
+    assert seen > 80
+
+
+def test_the_runtime_reads_back_the_box_that_training_asks_for():
+    centres, _, shapes, _ = cell_targets(white_box(), classes=2)
+    output = np.concatenate([centres * 12 - 9, shapes], 2)[None]
+    task = DetectTask(TaskSpec(kind="detect", classes=("person", "car"), class_ids=(1, 3), width=512, height=288))
+    found = task.answer(task.reply(output, Calibration()), (512, 288))
+    assert found.names == ["car"] and np.allclose(found.xyxy, [[300, 100, 360, 140]], atol=0.1)
