@@ -20,7 +20,8 @@ from tandem.launching.isolation import isolated
 from tandem.launching.processes import Launch
 from tandem.link import fleet
 
-UP_BPS, DOWN_BPS, DELAY_MS = 1e6, 5e6, 15.0
+# Features of 4 KB fit at 30 fps, with time to spare on a busy machine. A JPEG of 11 KB misses the deadline.
+UP_BPS, DOWN_BPS, DELAY_MS = 1.5e6, 5e6, 10.0
 _POLL_S = 0.02
 _PATIENCE_S = 120.0
 _LAST_ANSWER_S = 0.5
