@@ -26,6 +26,7 @@ from .wiring.messages import LATCHED, DetectionMessages, image_message, report_m
 from .wiring.node import TandemNode, run
 
 _HEALTH_PERIOD_S = 0.2
+_LOG_HEALTH_PERIOD_S = 2.0  # so that a flapping link can't flood the log
 _STATES = {"ok": msg.Health.OK, "degraded": msg.Health.DEGRADED, "blind": msg.Health.BLIND}
 _LEVELS = {"ok": DiagnosticStatus.OK, "degraded": DiagnosticStatus.WARN, "blind": DiagnosticStatus.ERROR}
 
@@ -44,17 +45,17 @@ class SplitInference(TandemNode):
         self._indices = itertools.count()
         self._aside = ThreadPoolExecutor(1)  # for drawing and warming up, which no frame may wait for
         self._drawing: Future[None] | None = None
+        self._logged_fault = ""
         self._vehicle = Vehicle(self.settings(VehicleSettings), self.settings(Requirements), self._publish)
         self._input = ImageInput(self, topic, self._submit)
         self.create_subscription(
             msg.Requirements, "requirements", lambda message: self._aside.submit(self._require, message), LATCHED
         )
         self.every(_HEALTH_PERIOD_S, self._publish_health)
+        self.every(_LOG_HEALTH_PERIOD_S, self._log_health)
         publish_diagnostics(self, self._diagnose)
         if bundle_id := self._health().bundle_id:
             self.get_logger().info(f"Bundle {bundle_id} is ready for the frames on {topic}.")
-        else:
-            self.get_logger().warning(f"Blind: {self._health().cause}.")
 
     def close(self) -> None:
         """Answers the frames that are left."""
@@ -93,6 +94,16 @@ class SplitInference(TandemNode):
         message = msg.Health(state=_STATES[health.state], **{name: getattr(health, name) for name in names})
         message.header.stamp = self.get_clock().now().to_msg()
         self._healths.publish(message)
+
+    def _log_health(self) -> None:
+        health = self._health()
+        fault = health.cause.partition(":")[0]  # the rest may hold a time that keeps growing
+        if fault != self._logged_fault:
+            self._logged_fault = fault
+            if fault:
+                self.get_logger().warning(f"Health is {health.state}: {health.cause}")
+            else:
+                self.get_logger().info("Health is ok.")
 
     def _diagnose(self) -> Diagnosis:
         values = asdict(self._health())

@@ -1,5 +1,6 @@
 """Takes pictures from a topic, whatever its publisher's type and reliability."""
 
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -18,9 +19,11 @@ from tandem.sources.image_messages import decode_compressed, decode_raw
 from .node import TandemNode
 
 _TYPES = {"sensor_msgs/msg/Image": ImageMessage, "sensor_msgs/msg/CompressedImage": CompressedImage}
+_DEPTH = 3  # at 1, a new frame evicts the one whose lost fragments are being sent again
 _LOOK_EVERY_S = 0.1
 _SILENT_S = 5.0
 _REPEAT_WARNING_S = 30.0
+_SHARED_MEMORY_BYTES = 512 * 1024  # what Fast DDS gives a publisher by default
 
 
 class ImageTopicSettings(Settings):
@@ -30,7 +33,7 @@ class ImageTopicSettings(Settings):
 
 
 class ImageInput:
-    """Calls back with each picture in BGR. It keeps one message, so an old frame never waits before a new one."""
+    """Calls back with each picture in BGR. `take` must return at once, so that no frame waits behind another."""
 
     def __init__(self, node: TandemNode, topic: str, take: Callable[[Image, Header], None]) -> None:
         self.broken_frames = 0
@@ -39,6 +42,7 @@ class ImageInput:
         self._take = take
         self._subscription: Any = None
         self._subscribed_as: tuple[str, ReliabilityPolicy] | None = None
+        self._safe_bytes = math.inf  # a larger frame gets one warning
         self._warn_at_s = time.monotonic() + _SILENT_S
         node.every(_LOOK_EVERY_S, self._look)
 
@@ -67,12 +71,20 @@ class ImageInput:
         if (type_name, reliability) != self._subscribed_as:
             if self._subscription is not None:
                 self._node.destroy_subscription(self._subscription)
-            qos = QoSProfile(depth=1, reliability=reliability)
+            qos = QoSProfile(depth=_DEPTH, reliability=reliability)
             self._subscription = self._node.create_subscription(_TYPES[type_name], self._topic, self._receive, qos)
             self._subscribed_as = (type_name, reliability)
+            self._safe_bytes = math.inf if is_reliable else _SHARED_MEMORY_BYTES
 
     def _receive(self, message: Any) -> None:
         self._warn_at_s = time.monotonic() + _SILENT_S
+        if len(message.data) > self._safe_bytes:
+            self._safe_bytes = math.inf
+            self._node.get_logger().warning(
+                f"{self._topic} is best effort, and its frames have {len(message.data) / 1e6:.1f} MB. On Fast DDS's "
+                "defaults most are lost on the way, uncounted. Unless the camera's DDS is tuned already, start it with "
+                "FASTRTPS_DEFAULT_PROFILES_FILE set to tandem_ros's config/large_images.xml."
+            )
         try:
             image = decode_raw(message) if isinstance(message, ImageMessage) else decode_compressed(message.data)
         except InputError as error:

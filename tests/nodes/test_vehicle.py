@@ -100,6 +100,26 @@ def test_a_best_effort_jpeg_camera_is_heard_and_its_broken_frames_are_counted(be
     assert "Traceback" not in bench.log
 
 
+def test_a_best_effort_camera_with_large_frames_gets_a_warning_that_names_the_cure(bench, bundle_path, picture):
+    bench.launch("vehicle", bundle=bundle_path)
+    camera = bench.node.create_publisher(Image, "/tandem/image", qos_profile_sensor_data)
+    large = image_message(cv2.resize(picture, (512, 344)), Header())  # just over the limit, so that some arrive
+    bench.until(lambda: "large_images.xml" in bench.log, lambda: camera.publish(large))
+
+
+def test_a_black_frame_is_answered_while_health_and_the_log_say_blind(bench, bundle_path, picture):
+    bench.launch("vehicle", bundle=bundle_path)
+    camera = bench.node.create_publisher(Image, "/tandem/image", 1)
+    detections = bench.listen(Detection2DArray, "/tandem/detections")
+    healths = bench.listen(Health, "/tandem/health")
+    black = image_message(picture * 0, Header())
+    bench.until(
+        lambda: detections and healths and "black" in healths[-1].cause and "blind: frames black" in bench.log,
+        lambda: camera.publish(black),
+    )
+    assert healths[-1].state == Health.BLIND
+
+
 def test_a_silent_topic_is_named_beside_those_that_exist(bench, bundle_path):
     bench.node.create_publisher(Image, "/zed/rgb", 1)
     bench.launch("vehicle", bundle=bundle_path, image_topic="/zed/wrong")
@@ -153,6 +173,7 @@ def test_the_edge_bridge_answers_and_the_vehicle_goes_on_without_it(bench, bundl
     edge.stop()
     bench.until(lambda: reports[-1].answered_by == "vehicle")
     assert reports[-1].fallback
+    bench.until(lambda: f"Health is degraded: edge unreachable: {address}" in bench.log)
     assert "Traceback" not in bench.log
 
 
