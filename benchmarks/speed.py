@@ -47,6 +47,7 @@ TARGETS = {
     "yolo26n predict()": (["yolo26n predict()"], 5),
     "ssdlite320": (["ssdlite320"], 5),
     "yolo26n, quicker runtime": (["yolo26n onnxruntime", "yolo26n openvino"], 2),
+    "yolo26n, quantised too": (["yolo26n openvino int8"], 2),
 }
 
 Figures = dict[str, dict[str, float]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -19,7 +20,6 @@ from tandem.bundle.profile import Profile
 from tandem.core.errors import BundleError, first_fault
 
 MANIFEST = "manifest.json"
-_REPLACEABLE: tuple[set[str], ...] = (set(), {MANIFEST, "parts"})  # what a folder may hold
 MAX_MANIFEST_BYTES = 4 << 20
 MAX_PART_BYTES = 2 << 30  # the largest file that ONNX can hold
 
@@ -84,9 +84,9 @@ class Bundle:
             (staged / "parts").mkdir(parents=True)
             named = {*self.manifest.parts(), self.manifest.weights}
             for name in filter(named.__contains__, self.parts):
-                _write_durably(staged / "parts" / name, self.parts[name])
+                write_durably(staged / "parts" / name, self.parts[name])
             document = {"format": FORMAT, "id": content_id(content), **content}
-            _write_durably(staged / MANIFEST, json.dumps(document, indent=1).encode())
+            write_durably(staged / MANIFEST, json.dumps(document, indent=1).encode())
             Bundle.open(staged)
             if (folder / MANIFEST).exists():
                 shutil.rmtree(_previous(folder), ignore_errors=True)
@@ -98,8 +98,10 @@ def check_destination(folder: Path) -> None:
     """Refuses a place where saving a bundle would fail, or destroy anything but an older bundle."""
     folder = folder.resolve()
     for place in (folder, _previous(folder)):
-        if place.exists() and not (place.is_dir() and {each.name for each in place.iterdir()} in _REPLACEABLE):
+        if place.exists() and not _is_replaceable(place):
             raise BundleError(f"{place} exists and holds more than a bundle. Name a new or empty folder.")
+    if os.path.ismount(folder):
+        raise BundleError(f"{folder} is a mount point, which can't be replaced in one step. Name a folder inside it.")
     parent = next(each for each in folder.parents if each.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise BundleError(f"Can't write the bundle {folder}: {parent} is not a folder that you may write in.")
@@ -113,6 +115,15 @@ def read_part(folder: Path, name: str) -> bytes:
     if path.stat().st_size > MAX_PART_BYTES or digest(part := path.read_bytes()) != name:
         raise ValueError(f"part {name[:12]} doesn't match its checksum")
     return part
+
+
+def _is_replaceable(place: Path) -> bool:
+    if not place.is_dir():
+        return False
+    names = {each.name for each in place.iterdir()}
+    if names != {MANIFEST, "parts"}:
+        return not names
+    return all(re.fullmatch("[0-9a-f]{64}", each.name) for each in (place / "parts").iterdir())
 
 
 def _previous(folder: Path) -> Path:
@@ -136,7 +147,8 @@ def _read_manifest(path: Path) -> tuple[str, Manifest]:
     return stored_id, Manifest.model_validate(content)
 
 
-def _write_durably(path: Path, content: bytes) -> None:
+def write_durably(path: Path, content: bytes) -> None:
+    """Writes a file that a power cut after this call can't cut short."""
     with path.open("wb") as file:
         file.write(content)
         file.flush()

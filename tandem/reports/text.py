@@ -33,6 +33,8 @@ def describe_bundle(bundle: Bundle, default_strategy: str) -> str:
     task, profile = bundle.manifest.task, bundle.profile
     facts = [f"Bundle {bundle.id}: {task.kind}, at {task.width}x{task.height}", f"Classes: {', '.join(task.classes)}"]
     facts += [f"{key.replace('_', ' ').capitalize()}: {value}" for key, value in bundle.manifest.origin.items()]
+    floats = [name for name, graph in bundle.manifest.graphs.items() if graph.precision != "int8"]
+    facts.append(f"Graphs that are not int8: {', '.join(floats) or 'none'}")
     rows = [["strategy", "kind", "bytes", "AP50" if task.kind == "detect" else "accuracy", "vehicle ms", "edge ms"]]
     for strategy in bundle.manifest.strategies:
         measured = profile.strategies[strategy.name]

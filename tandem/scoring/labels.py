@@ -17,6 +17,7 @@ from tandem.scoring.label_formats import Box, CocoAnnotation, CocoDataSet, CocoI
 from tandem.scoring.truth import Truth, truth_from_oracle
 from tandem.sources.images import Stills
 from tandem.sources.source import Source
+from tandem.sources.video import Video
 
 _MAX_REACH = 1.25  # of the frame's size; a model's boxes may hang over its edge, but not this far
 _WHOLE_SHARE = 0.9  # of an input's frames; the last few may simply hold nothing
@@ -65,7 +66,7 @@ class _ModelLabels:
         count = _count_past(source, last, self._path)
         if last + 1 < _WHOLE_SHARE * count:
             _log.warning("The labels %s end at frame %d, and %s has %d frames.", self._path, last, source.name, count)
-        return list(range(last + 1))
+        return list(range(min(last + 1, count)))
 
     def truth(self, source: Source, frame: Frame) -> Truth:
         entries = self._entries.get(frame.index, [])
@@ -132,8 +133,8 @@ class _DataSetLabels:
             if isinstance(each.id, str) or each.id < 0:
                 raise InputError(f"The labels {self._path} have image id {each.id!r}. Number a video's frames from 0.")
             images[each.id] = each
-        _count_past(source, max(images), self._path)
-        return images
+        count = _count_past(source, max(images), self._path)
+        return {index: each for index, each in images.items() if index < count}
 
     def _by_name(self, source: Stills) -> dict[int, CocoImage]:
         named: dict[str, list[CocoImage]] = defaultdict(list)
@@ -173,11 +174,11 @@ def _check_units(path: Path, coordinates: Array) -> None:
 
 
 def _count_past(source: Source, last_index: int, path: Path) -> int:
-    """The source's number of frames, which must reach the labels' last."""
+    """The source's number of frames, which must reach the labels' last unless it is cut off."""
     count = source.count()
     if count is None:
         raise InputError(f"{source.name} is a live camera, which no label file describes. Record a video first.")
-    if last_index >= count:
+    if last_index >= count and not (isinstance(source, Video) and source.is_cut_off):
         raise InputError(
             f"The labels {path} go up to frame {last_index}, and {source.name} ends at frame {count - 1}. "
             "Give the labels that were made for this input, with image ids that count its frames from 0."

@@ -59,6 +59,11 @@ class Video:
         is_as_stated = abs(span_s - (len(pts) - 1) / self._stated_fps) <= self._tick_s
         return self._stated_fps if is_as_stated else (len(pts) - 1) / span_s
 
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether the file ends before its video does."""
+        return self._timeline.is_cut_off
+
     def count(self) -> int:
         """The number of frames. The first call reads the file's packets, and decodes none."""
         return self._timeline.count

@@ -8,6 +8,7 @@ import safetensors
 from pydantic import BaseModel, ValidationError
 from torch import Tensor, nn
 
+from tandem.bundle.folder import write_durably
 from tandem.models.bottleneck import Bottleneck
 from tandem.models.staged import StagedModel
 from tandem.training.finishing import weights_of
@@ -21,7 +22,8 @@ class RunState(BaseModel):
     format: int = 1
     job: str  # names the inputs and settings; another job's checkpoint is not resumed
     frames: int = 0  # that were labelled
-    spent_s: float = 0.0
+    minutes: float = 0.0  # that were asked for
+    spent_s: float = 0.0  # on fitting
     done: dict[str, float] = {}  # the share of each phase
 
 
@@ -59,13 +61,10 @@ class Checkpoint:
     def save(self, model: StagedModel, bottlenecks: Mapping[str, Bottleneck]) -> None:
         """Replaces the file in one step, so an interruption leaves the old state or the new."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._staged.write_bytes(weights_of(model, bottlenecks, {"state": self.state.model_dump_json()}))
-        self._staged.replace(self._path)
+        staged = self._path.with_name(f".{self._path.name}.new")
+        write_durably(staged, weights_of(model, bottlenecks, {"state": self.state.model_dump_json()}))
+        staged.replace(self._path)
 
     def remove(self) -> None:
         """Ends the run."""
         self._path.unlink(missing_ok=True)
-
-    @property
-    def _staged(self) -> Path:
-        return self._path.with_name(f".{self._path.name}.new")

@@ -14,7 +14,7 @@ from tandem.training.lesson import Batch
 from tandem.training.mosaic import Scene, augmented
 
 CROP_WIDTH, CROP_HEIGHT = 192, 128
-_SPREAD = 0.15  # a centre's deviation, as a share of its box's side
+_SPREAD = 0.18  # a centre's deviation, as a share of its box's side
 _MIN_SPREAD_CELLS = 0.5
 _SURE_SCORE = 0.8  # the oracle's boxes above this are learnt, also those too small to be scored
 _BOX_WEIGHT = 2.0

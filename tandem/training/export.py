@@ -14,7 +14,7 @@ from tandem.core.frame import Array
 from tandem.runtime.engine import Engine
 
 _OPSET = 17  # the newest that TensorRT 8.6 reads
-_MAX_ERROR = 0.05  # of the tensor's size; bfloat16 alone gives up to 0.02
+_MAX_ERROR = 0.15  # of the tensor's size; bfloat16 alone gives up to 0.04, and a wrong graph about 1
 
 
 class ChannelsLast(nn.Module):

@@ -19,7 +19,7 @@ _BATCH = {"cpu": 16, "cuda": 48}
 _SAMPLE = 48  # examples for a statistic
 _LATENT_CHANNELS = 24  # times the bottleneck's stride
 _BOTTLENECK_PACE = 0.8
-_TRUNK_PACE = 0.4  # pretrained layers move this much slower than new ones
+_TRUNK_PACE = 0.3  # pretrained layers move this much slower than new ones
 _LEARNING_RATE = 3e-3
 # What a bit in each cell may cost in divergence, as a share of the divergence of sending nothing. Thinnest first.
 RATE_PRICES = (4e-2, 1e-2, 2.5e-3, 6e-4)

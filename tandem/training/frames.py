@@ -1,5 +1,6 @@
 """Chooses the frames to learn from and to validate on, and gets their truth."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,9 +12,11 @@ from tandem.runtime.detect import fitted_size, resize
 from tandem.scoring.truth import Truth
 from tandem.sources.source import Source
 
-MAX_FRAMES = 6000  # about 2.7 GB at the default size
+MAX_FRAMES = 6000
 MAX_VALIDATION_FRAMES = 240
 MIN_FRAMES = 10
+_MAX_BYTES = 2_700_000_000
+_STILLS_FPS = 10  # a folder may hold a video's frames
 _VALIDATION_SHARE = 0.14  # of each input, from its end
 _GAP_S = 0.5  # between training and validation frames, so that none are neighbours
 _VALIDATION_PERIOD = 4  # every fourth frame that is labelled validates
@@ -46,24 +49,30 @@ class Choice:
     validates: bool
 
 
-def choose_frames(sources: Sequence[Source], indices: Sequence[Sequence[int]]) -> list[Choice]:
-    """Frames in the order in which to label them: however many time allows, they cover every drive evenly."""
+def choose_frames(sources: Sequence[Source], indices: Sequence[Sequence[int]], pixels: int) -> list[Choice]:
+    """Frames in the order in which to label them: however many time allows, they cover every drive evenly.
+
+    There are no more than fit in memory at that many `pixels` each.
+    """
+    most = min(MAX_FRAMES, _MAX_BYTES // (3 * pixels))
     if (total := sum(map(len, indices))) < MIN_FRAMES:
         names = ", ".join(source.name for source in sources)
         raise InputError(f"Training needs {MIN_FRAMES} frames or more, and {names} gave {total}. Give a longer drive.")
+    # Each stretch is a drive, or all the inputs that are too short to give a validation frame of their own.
+    frames = [[(number, index) for index in each] for number, each in enumerate(indices)]
+    stretches = [(each, source.fps) for each, source in zip(frames, sources, strict=True) if len(each) >= MIN_FRAMES]
+    stretches.append(([frame for each in frames if len(each) < MIN_FRAMES for frame in each], None))
     training: list[tuple[int, int]] = []
     validation: list[tuple[int, int]] = []
-    stills = [(number, each) for number, source in enumerate(sources) if not source.fps for each in indices[number]]
-    for number, source in enumerate(sources):
-        if source.fps:
-            _hold_out([(number, each) for each in indices[number]], _GAP_S * source.fps, training, validation)
-    _hold_out(stills, 0, training, validation)
-    if not training or not validation:
-        raise InputError("Each input is too short to hold out frames for validation. Give a longer drive.")
-    order = [Choice(*each, validates=False) for each in _coarse_to_fine(training, MAX_FRAMES)]
+    for stretch, fps in stretches:
+        first = len(stretch) - round(len(stretch) * _VALIDATION_SHARE)
+        gap = min(math.ceil(_GAP_S * (fps or _STILLS_FPS)), len(stretch) // 20)
+        training += stretch[: first - gap]
+        validation += stretch[first:]
+    order = [Choice(*each, validates=False) for each in _coarse_to_fine(training, most)]
     for number, each in enumerate(_coarse_to_fine(validation, MAX_VALIDATION_FRAMES)):
         order.insert(number * _VALIDATION_PERIOD + 1, Choice(*each, validates=True))
-    return order[:MAX_FRAMES]
+    return order[:most]
 
 
 def examples(drives: Sequence[Drive], choices: Sequence[Choice], width: int, height: int) -> Iterator[Example]:
@@ -77,15 +86,6 @@ def examples(drives: Sequence[Drive], choices: Sequence[Choice], width: int, hei
                 yield Example(
                     number, *_fitted(frame, drives[number].truth(frame), width, height), validates[frame.index]
                 )
-
-
-def _hold_out(
-    frames: list[tuple[int, int]], gap: float, training: list[tuple[int, int]], validation: list[tuple[int, int]]
-) -> None:
-    first = len(frames) - round(len(frames) * _VALIDATION_SHARE)
-    last_trained = frames[first][1] - min(gap, len(frames) / 10) if gap and first < len(frames) else np.inf
-    training += [each for each in frames[:first] if each[1] < last_trained]
-    validation += frames[first:]
 
 
 def _coarse_to_fine(frames: list[tuple[int, int]], most: int) -> list[tuple[int, int]]:

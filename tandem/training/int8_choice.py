@@ -21,10 +21,7 @@ MAX_LOSS = 0.01
 def with_int8(
     bundle: Bundle, examples: Sequence[Tensors], exam: Exam, engine: Engine, has_time: Callable[[], bool]
 ) -> Bundle:
-    """The float32 bundle, with int8 in the network and in each bottleneck where its strategies can afford it.
-
-    They can if, against float32, neither the best of them nor their mean loses MAX_LOSS.
-    """
+    """The bundle, with int8 in the network and in each bottleneck where no strategy of theirs loses MAX_LOSS."""
 
     def accuracies(candidate: Bundle, strategies: Sequence[Strategy]) -> Array:
         sittings = sit(Model(candidate, engine=engine), strategies, exam)
@@ -45,8 +42,7 @@ def with_int8(
         # All at once is the usual case. Failing that, one by one, the dearest first.
         for attempt in (twins, *({name: twin} for name, twin in twins.items())):
             candidate = _replaced(chosen, attempt)
-            losses = baseline - accuracies(candidate, strategies)
-            if max(losses.mean(), losses[baseline.argmax()]) < MAX_LOSS:
+            if (baseline - accuracies(candidate, strategies)).max() < MAX_LOSS:
                 chosen = candidate
             if (chosen is candidate and attempt is twins) or not has_time():
                 break

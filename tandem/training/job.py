@@ -17,6 +17,7 @@ from tandem.core.frame import Frame, Image
 from tandem.scoring.class_names import map_classes
 from tandem.scoring.labels import Labels, read_labels
 from tandem.scoring.truth import REFERENCE_AREA_PX, Truth, truth_from_oracle
+from tandem.sources.images import Stills
 from tandem.sources.inputs import open_source
 from tandem.sources.source import Source
 from tandem.training.frames import Choice, Drive, choose_frames
@@ -48,9 +49,9 @@ def open_job(inputs: Sequence[str], settings: TrainSettings, label_files: Sequen
     sources = [open_source(each) for each in inputs]
     labels = [read_labels(each) for each in label_files]
     indices = [_usable(source, labels[number] if labels else None, settings) for number, source in enumerate(sources)]
-    choices = choose_frames(sources, indices)
     images = [next(source.frames()).image for source in sources]
     width, height = _asked_size(settings.size) if settings.size else best_size(images, list(map(len, indices)))
+    choices = choose_frames(sources, indices, width * height)
 
     truths: list[Callable[[Frame], Truth]]
     if labels:
@@ -72,7 +73,12 @@ def open_job(inputs: Sequence[str], settings: TrainSettings, label_files: Sequen
     drives = [
         Drive(source, partial(_in_classes, truth, classes)) for source, truth in zip(sources, truths, strict=True)
     ]
-    files = [each.expanduser().stat() for each in (*map(Path, inputs), *label_files)]
+    paths = [
+        path
+        for source, name in zip(sources, inputs, strict=True)
+        for path in (source.files if isinstance(source, Stills) else [Path(name)])
+    ]
+    files = [each.expanduser().stat() for each in (*paths, *label_files)]
     job_id = content_id(
         [[(each.st_size, each.st_mtime_ns) for each in files], settings.model_dump(exclude={"minutes"})]
     )

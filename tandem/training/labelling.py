@@ -33,6 +33,7 @@ class Labeller:
             stored = np.load(file)
             return Detections(stored["xyxy"], stored["scores"], stored["labels"], self.oracle.classes)
         found = self.oracle.detect(image)
-        self._folder.mkdir(parents=True, exist_ok=True)
-        np.savez(path, xyxy=found.xyxy, scores=found.scores, labels=found.labels)
+        with contextlib.suppress(OSError):  # a full or read-only cache costs only time
+            self._folder.mkdir(parents=True, exist_ok=True)
+            np.savez(path, xyxy=found.xyxy, scores=found.scores, labels=found.labels)
         return found

@@ -2,6 +2,7 @@
 
 import logging
 import time
+import timeit
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,6 +28,9 @@ from tandem.training.settings import TrainSettings
 
 _LABELLING_SHARE = 0.15  # of the time after start-up
 _BOTTLENECK_SHARE = 0.25  # of the time for fitting
+_FINISHING_SHARE = 0.35  # at most, unless that would leave too few validation frames
+_LEAST_EXIT_STEPS, _LEAST_BOTTLENECK_STEPS = 60, 10  # with fewer, a model finds nothing
+_POOR_AP50 = 0.3
 _EXITS, _BOTTLENECKS = "Training the exits:", "Training the bottlenecks:"
 
 _log = logging.getLogger(__name__)
@@ -45,7 +49,7 @@ def train(
     job = open_job(inputs, settings, labels)
     checkpoint = Checkpoint(out, job.id)
     state = checkpoint.state
-    schedule = Schedule(settings.minutes * 60, started_s, state)
+    schedule = Schedule(settings.minutes, started_s, state)
     if state.done:
         schedule.show("Resuming an interrupted run")
     keep_freed_memory()
@@ -57,8 +61,12 @@ def train(
     labelled = _label(job, schedule, state.frames)
     state.frames = len(labelled)
     lesson = DetectionLesson([each for each in labelled if not each.validates])
-    exam = DetectionExam([each for each in labelled if each.validates], job.truth)
-    finishing_s = _finishing_s(model, len(exam.images()))
+    validation, frame_s = [each for each in labelled if each.validates], _frame_s(model)
+    while (
+        len(validation) >= 2 * MIN_FRAMES and _finishing_s(frame_s, validation) > _FINISHING_SHARE * schedule.left_s()
+    ):
+        validation = validation[::2]
+    exam, finishing_s = DetectionExam(validation, job.truth), _finishing_s(frame_s, validation)
     schedule.resume(least_s=1.2 * finishing_s)
 
     bottlenecks: dict[str, Bottleneck] = {}
@@ -69,20 +77,28 @@ def train(
     model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     exits_left = (1 - _BOTTLENECK_SHARE) * (1 - state.done.get(_EXITS, 0))
     exits_s = (schedule.left_s() - finishing_s) * exits_left / (exits_left + _BOTTLENECK_SHARE)
-    fit_exits(model, lesson, schedule.phase(_EXITS, exits_s, save), random)
+    fit_exits(model, lesson, schedule.phase(_EXITS, exits_s, _LEAST_EXIT_STEPS, save), random)
     bottlenecks.update(new_bottlenecks(model, lesson, random))
-    checkpoint.restore(bottlenecks)
+    if _BOTTLENECKS in state.done:
+        checkpoint.restore(bottlenecks)
     fit_bottlenecks(
-        model, bottlenecks, lesson, schedule.phase(_BOTTLENECKS, schedule.left_s() - finishing_s, save), random
+        model,
+        bottlenecks,
+        lesson,
+        schedule.phase(_BOTTLENECKS, schedule.left_s() - finishing_s, _LEAST_BOTTLENECK_STEPS, save),
+        random,
     )
 
     schedule.show("Exporting, calibrating and measuring")
     bundle = finish(model, bottlenecks, lesson, exam, job.camera_frame, lambda: schedule.left_s() > 0.4 * finishing_s)
-    origin = {"backbone": settings.backbone, "oracle": settings.oracle, "training frames": str(len(lesson.images()))}
-    bundle = bundle.changed(origin=origin)
+    origin = {"backbone": settings.backbone, "training frames": str(len(lesson.images()))}
+    bundle = bundle.changed(origin=origin if labels else {**origin, "oracle": settings.oracle})
     bundle.save(out)
     checkpoint.remove()
-    schedule.show(f"Saved {out}")
+    best = max(bundle.profile.strategies[name].accuracy for name in model.exits)
+    schedule.show(f"Saved {out}: AP50 {best:.2f} on {len(validation)} validation frames ({job.truth})")
+    if best < _POOR_AP50:
+        _log.warning("This model misses most objects. Train it for more --minutes, or on more drives.")
     if schedule.left_s() < 0:
         _log.warning("This machine needed %.0f s more than --minutes %g.", -schedule.left_s(), settings.minutes)
     return bundle
@@ -109,12 +125,12 @@ def _label(job: Job, schedule: Schedule, count: int) -> list[Example]:
 
 
 @torch.no_grad()
-def _finishing_s(model: StagedModel, validation_frames: int) -> float:
-    """The time to leave for `finish`, scaled from what one frame takes on this machine's CPU."""
+def _frame_s(model: StagedModel) -> float:
+    """What one frame takes in torch on this machine's CPU."""
     image = torch.zeros(1, 3, model.task.height, model.task.width).contiguous(memory_format=torch.channels_last)
-    times_s = []
-    for _ in range(9):
-        start_s = time.monotonic()
-        model.eval()({IMAGE: image}, model.exits)
-        times_s.append(time.monotonic() - start_s)
-    return 5 + min(times_s) * (700 + 13 * validation_frames)
+    return min(timeit.repeat(lambda: model.eval()({IMAGE: image}, model.exits), repeat=9, number=1))
+
+
+def _finishing_s(frame_s: float, validation: Sequence[Example]) -> float:
+    """The time to leave for `finish`: the export, and about a dozen frames' work for each validation frame."""
+    return 6 + frame_s * (700 + 13 * len(validation))

@@ -13,10 +13,14 @@ _LINE_EVERY_S = 15.0  # when the output is a log and not a terminal
 class Schedule:
     """A resumed run gets the time that the interrupted one had left, and its start-up again."""
 
-    def __init__(self, total_s: float, started_s: float, state: RunState) -> None:
+    def __init__(self, minutes: float, started_s: float, state: RunState) -> None:
+        if minutes > state.minutes and state.done:  # what was done is now a smaller share of the first phase
+            first, done = next(iter(state.done.items()))
+            state.done = {first: done * state.minutes / minutes}
+        state.minutes = minutes
         self._state = state
         self._started_s = started_s
-        self._end_s = started_s + total_s
+        self._end_s = started_s + minutes * 60
         self._shown = ("", 0.0)
 
     def resume(self, least_s: float) -> None:
@@ -27,16 +31,16 @@ class Schedule:
         """Seconds until the run must end."""
         return self._end_s - time.monotonic()
 
-    def phase(self, name: str, seconds: float, save: Callable[[], None]) -> Iterator[float]:
-        """The share of the phase that is done, before each step, until `seconds` have passed."""
+    def phase(self, name: str, seconds: float, least_steps: int, save: Callable[[], None]) -> Iterator[float]:
+        """The share of the phase that is done, before each step, until `seconds` and `least_steps` have passed."""
         first, spent_s = self._state.done.get(name, 0.0), self._state.spent_s
         start_s = saved_s = time.monotonic()
-        done = first
+        done, steps = first, 0
         while done < 1:
             self.show(name, f"{done:.0%}")
             yield done
-            now_s = time.monotonic()
-            done = min(1.0, first + (1 - first) * (now_s - start_s) / max(seconds, 1e-3))
+            now_s, steps = time.monotonic(), steps + 1
+            done = min(1.0, first + (1 - first) * (now_s - start_s) / max(seconds, 1e-3), first + steps / least_steps)
             self._state.done[name], self._state.spent_s = done, spent_s + now_s - start_s
             if done == 1 or now_s - saved_s > _SAVE_EVERY_S:
                 save()

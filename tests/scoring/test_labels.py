@@ -3,6 +3,7 @@ import io
 import json
 from contextlib import suppress
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -178,3 +179,16 @@ def test_any_wrong_value_gives_sound_truth_or_a_message(tmp_path_factory, video,
         for each in truths(labels, video).values():
             assert np.isfinite(each.boxes.xyxy).all()
             assert set(each.boxes.names) <= set(labels.classes)
+
+
+def test_a_cut_off_video_is_scored_on_the_frames_that_it_has(tmp_path, drive, drive_labels):
+    with av.open(drive) as whole, av.open(tmp_path / "cut.mkv", "w") as copy:
+        stream = copy.add_stream_from_template(whole.streams.video[0])
+        for packet in (each for each in whole.demux() if each.size):
+            packet.stream = stream
+            copy.mux(packet)
+    content = (tmp_path / "cut.mkv").read_bytes()
+    (tmp_path / "cut.mkv").write_bytes(content[: len(content) * 3 // 4])
+    source = open_source(tmp_path / "cut.mkv")
+    assert 0 < source.count() < 90
+    assert read_labels(drive_labels).indices(source) == list(range(source.count()))

@@ -133,4 +133,4 @@ def test_a_graph_that_differs_from_torch_is_refused():
     onnx, expected = block.onnx("front", [IMAGE], inputs), block.compute(inputs)
     check_graph("front", open_engine(), onnx, inputs, expected)
     with pytest.raises(BundleError, match="front differs from torch"):
-        check_graph("front", open_engine(), onnx, inputs, expected * 1.2)
+        check_graph("front", open_engine(), onnx, inputs, expected * 1.3)

@@ -6,6 +6,7 @@ import pytest
 from tandem.training.frames import MAX_FRAMES, MAX_VALIDATION_FRAMES, choose_frames
 from tandem.training.job import best_size
 
+PIXELS = 512 * 288
 VIDEO, STILLS = SimpleNamespace(name="video", fps=30.0), SimpleNamespace(name="stills", fps=None)
 
 
@@ -14,26 +15,32 @@ def indices(choices, validates, drive=0):
 
 
 def test_validation_is_a_later_stretch_of_each_drive_and_never_a_neighbour():
-    choices = choose_frames([VIDEO, VIDEO], [range(600), range(300)])
+    choices = choose_frames([VIDEO, VIDEO], [range(600), range(300)], PIXELS)
     for drive in (0, 1):
         assert indices(choices, True, drive)[0] - indices(choices, False, drive)[-1] >= 15
 
 
 @pytest.mark.parametrize("labelled", [20, 100, 1000])
 def test_however_early_labelling_stops_the_drive_is_covered_evenly(labelled):
-    choices = choose_frames([VIDEO], [range(108_000)])[:labelled]
+    choices = choose_frames([VIDEO], [range(108_000)], PIXELS)[:labelled]
     trained = indices(choices, False)
     assert np.diff([*trained, 92_800]).max() <= 2.1 * 92_800 / len(trained)
     assert len(indices(choices, True)) == min(labelled // 4, MAX_VALIDATION_FRAMES)
 
 
 def test_a_long_drive_gives_no_more_than_the_limit_and_no_frame_twice():
-    choices = choose_frames([VIDEO], [range(1_000_000)])
+    choices = choose_frames([VIDEO], [range(1_000_000)], PIXELS)
     assert len(set(choices)) == len(choices) == MAX_FRAMES
+    assert len(choose_frames([VIDEO], [range(10_000)], 2048 * 2048)) * 3 * 2048 * 2048 < 3e9
+
+
+def test_every_folder_of_images_both_trains_and_validates():
+    choices = choose_frames([STILLS, STILLS], [range(200), range(30)], PIXELS)
+    assert (indices(choices, False, 1), indices(choices, True, 1)) == (list(range(25)), [26, 27, 28, 29])
 
 
 def test_single_images_are_held_out_together():
-    choices = choose_frames([STILLS] * 14, [[0]] * 14)
+    choices = choose_frames([STILLS] * 14, [[0]] * 14, PIXELS)
     assert sorted(each.drive for each in choices if each.validates) == [12, 13]
 
 
