@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from onnxruntime import quantization
+from onnxruntime import quantization, set_default_logger_severity
 
 from tandem.core.frame import Array
 
@@ -23,6 +23,7 @@ def to_int8(onnx: bytes, examples: Sequence[dict[str, Array]]) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         source, target = Path(scratch, "float32.onnx"), Path(scratch, "int8.onnx")
         source.write_bytes(onnx)
+        set_default_logger_severity(3)  # errors only
         logging.disable(logging.WARNING)  # it advises, on the root logger, steps that the export has already done
         try:
             quantization.quantize_static(

@@ -1,0 +1,24 @@
+"""`format1` is a small classifier, saved in version 1 of the format. Every release must open it as it is."""
+
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+import tandem
+from tandem.bundle.folder import read_part
+
+STORED = Path(__file__).with_name("format1")
+
+
+def test_a_bundle_of_format_1_opens_whole_and_gives_its_answers():
+    model, green = tandem.load(STORED), np.full((32, 32, 3), 50, np.uint8)
+    green[8:22, 8:22, 1] = 250
+    assert model.bundle.id == "1c729b139d16aeba"
+    assert [model.run(green, name).label for name in ("late", "split1-r4", "jpeg-q75")] == [1, 1, 1]
+    assert "model.blocks.front.0.weight" in safetensors.numpy.load(read_part(STORED, model.manifest.weights))
+
+
+def test_its_vehicles_still_name_the_tail_that_its_edges_hold():
+    manifest = tandem.load(STORED).manifest
+    assert manifest.tail_id(manifest.strategy("split1-r2")).hex() == "6870316557a44806"
