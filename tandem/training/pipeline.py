@@ -29,6 +29,7 @@ from tandem.training.settings import TrainSettings
 _LABELLING_SHARE = 0.15  # of the time after start-up
 _BOTTLENECK_SHARE = 0.25  # of the time for fitting
 _FINISHING_SHARE = 0.35  # at most, unless that would leave too few validation frames
+_MEASURING_SHARE = 0.6  # of the time for finishing; the search for int8 ends where this begins
 _LEAST_EXIT_STEPS, _LEAST_BOTTLENECK_STEPS = 60, 10  # with fewer, a model finds nothing
 _POOR_AP50 = 0.3
 _EXITS, _BOTTLENECKS = "Training the exits:", "Training the bottlenecks:"
@@ -90,7 +91,7 @@ def train(
     )
 
     schedule.show("Exporting, calibrating and measuring")
-    bundle = finish(model, bottlenecks, lesson, exam, job.camera_frame, lambda: schedule.left_s() > 0.4 * finishing_s)
+    bundle = finish(model, bottlenecks, lesson, exam, job.camera_frame, lambda: schedule.left_s() > _MEASURING_SHARE * finishing_s)
     origin = {"backbone": settings.backbone, "training frames": str(len(lesson.images()))}
     bundle = bundle.changed(origin=origin if labels else {**origin, "oracle": settings.oracle})
     bundle.save(out)
@@ -132,5 +133,5 @@ def _frame_s(model: StagedModel) -> float:
 
 
 def _finishing_s(frame_s: float, validation: Sequence[Example]) -> float:
-    """The time to leave for `finish`: the export, and about a dozen frames' work for each validation frame."""
-    return 6 + frame_s * (700 + 13 * len(validation))
+    """The time to leave for `finish`: the export, and about twenty frames' work for each validation frame."""
+    return 6 + frame_s * (800 + 20 * len(validation))
