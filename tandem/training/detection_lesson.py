@@ -1,5 +1,6 @@
 """Targets and losses of the detector: Gaussian centres with quality focal loss, and GIoU."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +14,9 @@ from tandem.training.frames import Example
 from tandem.training.lesson import Batch
 from tandem.training.mosaic import Scene, augmented
 
-CROP_WIDTH, CROP_HEIGHT = 192, 128
+# Width and height. Small crops teach the most for each FLOP, but only large ones show a near object whole.
+_CROPS = ((192, 128), (256, 192), (320, 288))
+_CROP_SHARES = (0.5, 0.25, 0.25)
 _SPREAD = 0.18  # a centre's deviation, as a share of its box's side
 _MIN_SPREAD_CELLS = 0.5
 _SURE_SCORE = 0.8  # the oracle's boxes above this are learnt, also those too small to be scored
@@ -21,7 +24,7 @@ _BOX_WEIGHT = 2.0
 
 
 class DetectionLesson:
-    """Trains on small crops around objects, which hold more to learn for each FLOP than whole frames."""
+    """Trains on crops around objects, which hold more to learn for each FLOP than whole frames."""
 
     def __init__(self, examples: Sequence[Example]) -> None:
         self._scenes = [_scene(each) for each in examples]
@@ -32,8 +35,10 @@ class DetectionLesson:
         return [scene.image for scene in self._scenes]
 
     def batch(self, random: np.random.Generator, size: int) -> Batch:
-        """Crops, and their targets for each cell."""
-        crops = [augmented(self._scenes, random, CROP_WIDTH, CROP_HEIGHT) for _ in range(size)]
+        """`size` small crops, or fewer large ones with as many pixels, and their targets for each cell."""
+        width, height = random.choice(_CROPS, p=_CROP_SHARES).tolist()
+        count = max(1, round(size * math.prod(_CROPS[0]) / (width * height)))
+        crops = [augmented(self._scenes, random, width, height) for _ in range(count)]
         targets = zip(*(cell_targets(crop, self._classes) for crop in crops), strict=True)
         images = torch.from_numpy(np.stack([crop.image for crop in crops]))
         return Batch(images, tuple(torch.from_numpy(np.stack(each)) for each in targets))

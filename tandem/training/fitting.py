@@ -70,8 +70,7 @@ def fit_bottlenecks(
 ) -> None:
     """Trains each bottleneck to keep the last exit's answer in few bits. The model stays as it is."""
     device, tail = next(model.parameters()).device, model.exits[-1]
-    rates = torch.arange(_BATCH[device.type], device=device) % len(RATE_PRICES)
-    prices = torch.tensor(RATE_PRICES, device=device)[rates]
+    prices = torch.tensor(RATE_PRICES, device=device)
     model.eval().requires_grad_(requires_grad=False)
     with torch.no_grad():
         sample = model({IMAGE: _as_input(lesson.batch(random, _SAMPLE).images, device)}, [tail])
@@ -79,13 +78,14 @@ def fit_bottlenecks(
         unit = lesson.divergence(model({model.splits[-1]: blank}, [tail])[tail], sample[tail]).mean().clamp(min=1e-6)
 
     def loss() -> Tensor:
-        losses = []
+        losses, images = [], lesson.batch(random, _BATCH[device.type]).images
+        rates = torch.arange(len(images), device=device) % len(prices)
         with mixed_precision(device):
-            clean = model({IMAGE: _as_input(lesson.batch(random, len(rates)).images, device)}, [tail])
+            clean = model({IMAGE: _as_input(images, device)}, [tail])
             for split, bottleneck in bottlenecks.items():
                 restored, levels = bottleneck(clean[split], rates)
                 divergence = lesson.divergence(model({split: restored}, [tail])[tail], clean[tail]) / unit
-                losses.append((divergence + prices * _bits_per_cell(levels)).mean())
+                losses.append((divergence + prices[rates] * _bits_per_cell(levels)).mean())
         return torch.stack(losses).sum()
 
     _descend(dict.fromkeys(bottlenecks.values(), _BOTTLENECK_PACE), loss, progress)

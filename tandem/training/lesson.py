@@ -23,7 +23,7 @@ class Lesson(Protocol):
     """The training examples of a task, and how to learn from them."""
 
     def batch(self, random: np.random.Generator, size: int) -> Batch:
-        """New examples."""
+        """New examples: `size` of them, or fewer that are larger."""
 
     def images(self) -> Sequence[Image]:
         """The examples' pictures, as they are."""

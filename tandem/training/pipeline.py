@@ -91,7 +91,9 @@ def train(
     )
 
     schedule.show("Exporting, calibrating and measuring")
-    bundle = finish(model, bottlenecks, lesson, exam, job.camera_frame, lambda: schedule.left_s() > _MEASURING_SHARE * finishing_s)
+    bundle = finish(
+        model, bottlenecks, lesson, exam, job.camera_frame, lambda: schedule.left_s() > _MEASURING_SHARE * finishing_s
+    )
     origin = {"backbone": settings.backbone, "training frames": str(len(lesson.images()))}
     bundle = bundle.changed(origin=origin if labels else {**origin, "oracle": settings.oracle})
     bundle.save(out)

@@ -1,8 +1,12 @@
 import numpy as np
 
 from tandem.bundle.manifest import Calibration, TaskSpec
-from tandem.runtime.detect import DetectTask
-from tandem.training.detection_lesson import cell_targets
+from tandem.core.answers import Detections
+from tandem.core.frame import Frame
+from tandem.runtime.detect import STRIDE, DetectTask
+from tandem.scoring.truth import Truth
+from tandem.training.detection_lesson import DetectionLesson, cell_targets
+from tandem.training.frames import Example
 from tandem.training.mosaic import Scene, augmented
 
 
@@ -33,3 +37,12 @@ def test_the_runtime_reads_back_the_box_that_training_asks_for():
     task = DetectTask(TaskSpec(kind="detect", classes=("person", "car"), class_ids=(1, 3), width=512, height=288))
     found = task.answer(task.reply(output, Calibration()), (512, 288))
     assert found.names == ["car"] and np.allclose(found.xyxy, [[300, 100, 360, 140]], atol=0.1)
+
+
+def test_some_batches_show_an_object_as_tall_as_the_frame_whole():
+    near = Detections(np.float32([[200, 10, 300, 270]]), np.float32([1]), np.int64([0]), ("person",))
+    frame = Frame(0, np.zeros((288, 512, 3), np.uint8))
+    lesson = DetectionLesson([Example(0, frame, Truth(near, np.array([False])), validates=False)])
+    random = np.random.default_rng(0)
+    tallest_cells = max(lesson.batch(random, 8).targets[2][..., 3].max().exp() for _ in range(20))
+    assert tallest_cells * STRIDE >= 260
