@@ -16,6 +16,7 @@ from tandem.training.lesson import Lesson
 Progress = Iterable[float]
 
 _BATCH = {"cpu": 16, "cuda": 48}
+_WARM_UP_STEPS = 60  # a few full-sized first steps can shut a bottleneck's gate for good
 _SAMPLE = 48  # examples for a statistic
 _LATENT_CHANNELS = 24  # times the bottleneck's stride
 _BOTTLENECK_PACE = 0.8
@@ -104,9 +105,9 @@ def _descend(paces: Mapping[nn.Module, float], loss: Callable[[], Tensor], progr
     """AdamW, with a short warm-up and a long linear decay. Each module moves at its own pace."""
     groups = [{"params": [each for each in module.parameters() if each.requires_grad]} for module in paces]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-    for done in progress:
+    for step, done in enumerate(progress, 1):
         for group, pace in zip(optimiser.param_groups, paces.values(), strict=True):
-            group["lr"] = _LEARNING_RATE * pace * min(0.05 + done / 0.05, 1, (1 - done) / 0.7)
+            group["lr"] = _LEARNING_RATE * pace * min(step / _WARM_UP_STEPS, 1) * min((1 - done) / 0.7, 1)
         loss().backward()
         optimiser.step()
         optimiser.zero_grad()
