@@ -92,13 +92,13 @@ def main() -> None:
     parser.add_argument("run", choices=["short", "long"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True, help="for the bundles; those already there are only scored")
-    parser.add_argument("--minutes", type=float, help="by default 5 for each short run, and 30 for the long one")
+    parser.add_argument("--minutes", type=float, help="by default 5 for each short run, and 20 for the long one")
     parser.add_argument("--drive", action="append", choices=MAIN_CLASSES, help="only this short run")
     options = parser.parse_args()
     if options.run == "short":
         short(options.data, options.out, options.minutes or 5, options.drive or list(MAIN_CLASSES))
     else:
-        long(options.data, options.out, options.minutes or 30)
+        long(options.data, options.out, options.minutes or 20)
 
 
 if __name__ == "__main__":
