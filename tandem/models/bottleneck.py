@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _HIDDEN = 96
+_LEAST_OPENING = 0.1  # a gate that can shut everywhere passes no gradient, and stays shut
 
 
 class Encoder(nn.Module):
@@ -20,7 +21,8 @@ class Encoder(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         """The latent, before rounding."""
         hidden = self.hidden(features).relu()
-        latent: Tensor = (self.linear(features) + self.correction(hidden)) * self.gate(hidden).sigmoid()
+        opening = _LEAST_OPENING + (1 - _LEAST_OPENING) * self.gate(hidden).sigmoid()
+        latent: Tensor = (self.linear(features) + self.correction(hidden)) * opening
         return latent
 
 
@@ -72,7 +74,7 @@ class Bottleneck(nn.Module):
         variances, axes = torch.linalg.eigh((cells @ directions * weights).T.cov())
         kept = self.log_steps.shape[1]
         axes, unit = axes[:, -kept:].flip(1), variances[-kept:].mean().sqrt().clamp(min=1e-6)
-        projection = (directions * weights @ axes).T * 2 / unit  # the gate starts half open
+        projection = (directions * weights @ axes).T * 2 / (1 + _LEAST_OPENING) / unit  # the gate starts midway
         for layer, weight, bias in (
             (self.encoder.linear, projection, -projection @ mean),
             (self.decoder.linear, directions / weights @ axes * unit, mean),

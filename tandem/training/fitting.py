@@ -16,7 +16,7 @@ from tandem.training.lesson import Lesson
 Progress = Iterable[float]
 
 _BATCH = {"cpu": 16, "cuda": 48}
-_WARM_UP_STEPS = 60  # a few full-sized first steps can shut a bottleneck's gate for good
+_WARM_UP_STEPS = 60  # a few full-sized first steps can saturate a bottleneck's gate
 _SAMPLE = 48  # examples for a statistic
 _LATENT_CHANNELS = 24  # times the bottleneck's stride
 _BOTTLENECK_PACE = 0.8
