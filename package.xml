@@ -14,8 +14,10 @@
 
   <!-- The Python libraries are in requirements.txt: most have no rosdep key, or too old a release behind it. -->
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>ffmpeg</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>launch_yaml</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>

@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from tandem.bundle.manifest import FORMAT, Manifest, content_id
 from tandem.bundle.profile import Profile
 from tandem.core.errors import BundleError, first_fault
+from tandem.core.files import write_durably
 
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 4 << 20
@@ -145,11 +146,3 @@ def _read_manifest(path: Path) -> tuple[str, Manifest]:
     if stored_id != content_id(content):
         raise ValueError(f"{MANIFEST} doesn't match its id")
     return stored_id, Manifest.model_validate(content)
-
-
-def write_durably(path: Path, content: bytes) -> None:
-    """Writes a file that a power cut after this call can't cut short."""
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())

@@ -69,10 +69,11 @@ Codec = Annotated[FeatureCodec | JpegCodec, Field(discriminator="kind")]
 
 
 class Calibration(Record):
-    """Maps a raw logit to a calibrated one: `scale * logit + bias`."""
+    """How a strategy's tensor is read. A raw logit becomes `scale * logit + bias`."""
 
     scale: float = Field(default=1.0, gt=0)
     bias: float = 0.0
+    same_object_iou: float = Field(default=0.5, gt=0, le=1)  # a box that overlaps a better one by more is dropped
 
 
 class Manifest(Record):
@@ -121,6 +122,12 @@ class Manifest(Record):
         """The digests of the parts that inference needs."""
         tables = {codec.tables for codec in self.codecs.values() if isinstance(codec, FeatureCodec)}
         return {graph.part for graph in self.graphs.values()} | tables | ({self.profile} if self.profile else set())
+
+    def vehicle_parts(self) -> set[str]:
+        """The digests of the parts that a vehicle needs, which leaves out what only the edge runs."""
+        steps = {step for each in self.strategies for step in self.vehicle_steps(each)}
+        graphs = {graph.part for graph in self.graphs.values()}
+        return self.parts() - graphs | {graph.part for name, graph in self.graphs.items() if name in steps}
 
     def graphs_for(self, tensor: str, given: Iterable[str] = ()) -> list[str]:
         """The graphs that compute `tensor` from the `given` tensors, in the order in which they run."""

@@ -1,7 +1,10 @@
 """The detection task.
 
-An exit gives [1, height / 8, width / 8, classes + 4]: a logit for each class, then the box's centre as an offset from
-the cell's centre in cells, and the logarithms of its width and height in cells.
+An exit gives a logit for each class and then a box, in one of two shapes:
+
+- a grid, [1, height / 8, width / 8, classes + 4], whose box is the centre as an offset from the cell's centre in cells,
+  and the logarithms of its width and height in cells;
+- a list, [1, boxes, classes + 4], whose box is left, top, right and bottom in the input's pixels.
 """
 
 import math
@@ -20,7 +23,6 @@ MAX_LOG_SIZE = 6.0
 MIN_SCORE = 0.05
 MAX_BOXES = 500
 _MAX_CANDIDATES = 3000
-_SAME_OBJECT_IOU = 0.5
 _UNITS = 65535  # a reply's corners and scores are shares of this
 _FIELDS = 6  # little-endian uint16 for each box: four corners, score, label
 
@@ -55,21 +57,25 @@ class DetectTask:
 
     def reply(self, output: Array, calibration: Calibration) -> bytes:
         """The boxes that score MIN_SCORE or more, one for each object."""
-        logits = output[0, :, :, :-4]
+        places = output.reshape(-1, output.shape[-1])
+        logits = places[:, :-4]
         lowest_logit = (math.log(MIN_SCORE / (1 - MIN_SCORE)) - calibration.bias) / calibration.scale
-        rows, columns, labels = np.unravel_index(np.flatnonzero(logits > lowest_logit), logits.shape)
+        rows, labels = np.divmod(np.flatnonzero(logits > lowest_logit), logits.shape[1])
         if len(labels) == 0:
             return b""
-        found = logits[rows, columns, labels]
+        found = logits[rows, labels]
         if len(found) > _MAX_CANDIDATES:
             best = np.argpartition(-found, _MAX_CANDIDATES)[:_MAX_CANDIDATES]
-            rows, columns, labels, found = rows[best], columns[best], labels[best], found[best]
+            rows, labels, found = rows[best], labels[best], found[best]
         scores = 1 / (1 + np.exp(-(calibration.scale * found + calibration.bias)))
-        shapes = output[0, rows, columns, -4:]
-        sizes = np.exp(np.minimum(shapes[:, 2:], MAX_LOG_SIZE)) * STRIDE
-        corners = (np.stack([columns, rows], 1) + 0.5 + shapes[:, :2]) * STRIDE - sizes / 2
+        shapes = places[rows, -4:]
+        if output.ndim == 3:
+            corners, sizes = shapes[:, :2], shapes[:, 2:] - shapes[:, :2]
+        else:
+            sizes = np.exp(np.minimum(shapes[:, 2:], MAX_LOG_SIZE)) * STRIDE
+            corners = (np.stack(np.divmod(rows, output.shape[2])[::-1], 1) + 0.5 + shapes[:, :2]) * STRIDE - sizes / 2
         boxes = np.concatenate([corners, sizes], 1)
-        survivors = cv2.dnn.NMSBoxesBatched(boxes, scores, labels.astype(np.int32), 0, _SAME_OBJECT_IOU)  # type: ignore[arg-type]
+        survivors = cv2.dnn.NMSBoxesBatched(boxes, scores, labels.astype(np.int32), 0, calibration.same_object_iou)  # type: ignore[arg-type]
         kept = np.asarray(survivors, np.intp)[:MAX_BOXES]
         fields = np.empty((len(kept), _FIELDS), "<u2")
         xyxy = np.concatenate([corners[kept], corners[kept] + sizes[kept]], 1)

@@ -8,7 +8,7 @@ import safetensors
 from pydantic import BaseModel, ValidationError
 from torch import Tensor, nn
 
-from tandem.bundle.folder import write_durably
+from tandem.core.files import replace_durably
 from tandem.models.bottleneck import Bottleneck
 from tandem.models.staged import StagedModel
 from tandem.training.finishing import weights_of
@@ -60,10 +60,7 @@ class Checkpoint:
 
     def save(self, model: StagedModel, bottlenecks: Mapping[str, Bottleneck]) -> None:
         """Replaces the file in one step, so an interruption leaves the old state or the new."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        staged = self._path.with_name(f".{self._path.name}.new")
-        write_durably(staged, weights_of(model, bottlenecks, {"state": self.state.model_dump_json()}))
-        staged.replace(self._path)
+        replace_durably(self._path, weights_of(model, bottlenecks, {"state": self.state.model_dump_json()}))
 
     def remove(self) -> None:
         """Ends the run."""

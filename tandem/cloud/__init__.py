@@ -1,0 +1,1 @@
+"""Turns the fleet's uploads into better bundles."""

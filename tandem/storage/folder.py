@@ -1,0 +1,66 @@
+"""The embedded store: a file for each object."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tandem.core.files import replace_durably
+from tandem.storage.store import Entry, MissingError, StoreError
+
+
+class FolderStore:
+    """Names that start with a dot are files on their way in, and no objects."""
+
+    def __init__(self, folder: Path) -> None:
+        self._root = folder.expanduser().resolve()
+        self.url = str(self._root)
+
+    def put(self, key: str, content: bytes) -> None:
+        """Stores or replaces an object, whole or not at all."""
+        with self._faults("write", key):
+            replace_durably(self._path(key), content)
+
+    def get(self, key: str, start: int = 0, count: int | None = None) -> bytes:
+        """An object's bytes from `start`: `count` of them, or as many as there are."""
+        with self._faults("read", key):
+            try:
+                with self._path(key).open("rb") as file:
+                    file.seek(start)
+                    return file.read(count)
+            except FileNotFoundError as error:
+                raise MissingError(f"The store {self.url} has no {key}.") from error
+
+    def entries(self, prefix: str) -> Iterator[Entry]:
+        """Every object under a prefix that ends in `/`, in the order of their keys."""
+        with self._faults("list", prefix):
+            try:
+                found = list(os.scandir(self._path(prefix.removesuffix("/"))))
+            except FileNotFoundError:
+                return
+            for name, each in sorted((each.name + "/" * each.is_dir(), each) for each in found):
+                if name.startswith("."):
+                    continue
+                if name.endswith("/"):
+                    yield from self.entries(prefix + name)
+                else:
+                    with suppress(FileNotFoundError):  # deleted meanwhile
+                        yield Entry(prefix + name, each.stat().st_size, each.stat().st_mtime)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        """Removes those of the objects that exist."""
+        for key in keys:
+            with self._faults("delete", key):
+                self._path(key).unlink(missing_ok=True)
+
+    def _path(self, key: str) -> Path:
+        if any(not name or name.startswith(".") for name in key.split("/")):
+            raise StoreError(f"{key!r} can't be an object's key.")
+        return self._root / key
+
+    @contextmanager
+    def _faults(self, verb: str, key: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"Can't {verb} {key} in the store {self.url}: {error.strerror}.") from error

@@ -1,0 +1,1 @@
+"""Follows boxes from frame to frame."""

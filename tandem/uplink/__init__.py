@@ -1,0 +1,1 @@
+"""The way of the video from the camera to the store."""
