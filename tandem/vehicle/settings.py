@@ -8,10 +8,15 @@ from tandem.core.settings import Settings
 class VehicleSettings(Settings):
     """The vehicle's model, edge and data budget."""
 
-    bundle: str = Field(default="", description="The bundle's folder. With none, the vehicle is blind.")
+    bundle: str = Field(
+        default="", description="The bundle to start with. With none, and no release, only the edge can answer."
+    )
     edge: str = Field(default="", description="The edge server, as HOST:PORT. With none, nothing leaves the vehicle.")
     credentials: str = Field(
         default="", description="The folder that `tandem fleet enrol` made. Needed for an edge beyond loopback."
+    )
+    store: str = Field(
+        default="", description="The fleet's store. With it and credentials, the vehicle runs the newest release."
     )
     threads: int = Field(default=1, ge=1, le=256, description="CPU threads for inference.")
     min_score: float = Field(default=0.3, ge=0, le=1, description="Boxes that score less are left out.")
@@ -19,7 +24,7 @@ class VehicleSettings(Settings):
         default=10.0, ge=0, le=1e9, description="Link data for each calendar month. Once it is spent, nothing is sent."
     )
     state_folder: str = Field(
-        default="~/.local/state/tandem", min_length=1, description="Where the month's data count is kept."
+        default="~/.local/state/tandem", min_length=1, description="Where the data count and the releases are kept."
     )
     blind_after_ms: float = Field(
         default=1000.0, gt=0, description="The vehicle is blind once frames are missing or frozen for this long."
