@@ -12,6 +12,7 @@ from tandem.cli.evaluate import evaluate
 from tandem.cli.fleet import fleet
 from tandem.cli.info import info
 from tandem.cli.launch import launch
+from tandem.cli.track import track
 from tandem.cli.train import train
 from tandem.core.errors import TandemError
 
@@ -27,6 +28,7 @@ app.command()(train)
 app.command()(detect)
 app.command("eval")(evaluate)
 app.command()(info)
+app.command()(track)
 app.command()(launch)
 app.command()(edge)
 app.add_typer(fleet, name="fleet")

@@ -17,6 +17,7 @@ class Detections:
     scores: Array  # [n] float32
     labels: Array  # [n] int64, indices into `classes`
     classes: tuple[str, ...]
+    track_ids: Array | None = None  # [n] int64, from 1; only a tracker gives them
 
     @classmethod
     def empty(cls, classes: tuple[str, ...]) -> Detections:
@@ -33,7 +34,8 @@ class Detections:
 
     def __getitem__(self, chosen: Array | slice) -> Detections:
         """The boxes that a mask, an index array or a slice picks."""
-        return Detections(self.xyxy[chosen], self.scores[chosen], self.labels[chosen], self.classes)
+        track_ids = None if self.track_ids is None else self.track_ids[chosen]
+        return Detections(self.xyxy[chosen], self.scores[chosen], self.labels[chosen], self.classes, track_ids)
 
     def scaled(self, x: float, y: float) -> Detections:
         """The same boxes in a picture that is `x` times as wide and `y` times as high."""

@@ -77,3 +77,8 @@ class HuggingFaceOracle:
             backbones[0].bfloat16()
             backbones[0].register_forward_pre_hook(lambda _, inputs: (inputs[0].bfloat16(),))
             backbones[0].register_forward_hook(lambda _, __, maps: [each.float() for each in maps])
+
+
+def open_oracle(name: str) -> Oracle:
+    """The oracle that a user names."""
+    return HuggingFaceOracle(name)

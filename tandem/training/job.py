@@ -8,15 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from tandem.bundle.manifest import TaskSpec, content_id
-from tandem.core.answers import Detections
 from tandem.core.errors import InputError
 from tandem.core.frame import Frame, Image
 from tandem.scoring.class_names import map_classes
 from tandem.scoring.labels import Labels, read_labels
-from tandem.scoring.truth import REFERENCE_AREA_PX, Truth, truth_from_oracle
+from tandem.scoring.truth import REFERENCE_AREA_PX, Truth, in_classes, truth_from_oracle
 from tandem.sources.images import Stills
 from tandem.sources.inputs import open_source
 from tandem.sources.source import Source
@@ -135,10 +132,4 @@ def _asked_classes(text: str, known: Sequence[str]) -> tuple[str, ...]:
 
 
 def _in_classes(truth_of: Callable[[Frame], Truth], classes: tuple[str, ...], frame: Frame) -> Truth:
-    truth = truth_of(frame)
-    pairs = map_classes(sorted(set(truth.boxes.names)), classes).pairs
-    labels = np.array([classes.index(pairs[name][0]) if pairs[name] else -1 for name in truth.boxes.names], np.int64)
-    kept = labels >= 0
-    return Truth(
-        Detections(truth.boxes.xyxy, truth.boxes.scores, labels, classes)[kept], truth.ignored[kept], truth.regions
-    )
+    return in_classes(truth_of(frame), classes)

@@ -10,21 +10,23 @@ import numpy as np
 
 from tandem.core.answers import Detections
 from tandem.core.frame import Image
-from tandem.models.oracle import HuggingFaceOracle, Oracle
+from tandem.models.oracle import Oracle, open_oracle
 
 _CACHE_FORMAT = 1
 
 
 class Labeller:
-    """Asks the oracle only about pictures that it hasn't seen."""
+    """Asks the oracle only about pictures that it hasn't seen. Without `cache`, it reads and leaves nothing on disk."""
 
-    def __init__(self, oracle: str | Oracle) -> None:
-        self.oracle = HuggingFaceOracle(oracle) if isinstance(oracle, str) else oracle
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        self._folder = cache / "tandem" / f"labels-{_CACHE_FORMAT}" / self.oracle.id
+    def __init__(self, oracle: str | Oracle, cache: bool = True) -> None:
+        self.oracle = open_oracle(oracle) if isinstance(oracle, str) else oracle
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        self._folder = home / "tandem" / f"labels-{_CACHE_FORMAT}" / self.oracle.id if cache else None
 
     def label(self, image: Image) -> Detections:
         """The oracle's boxes, of all its classes."""
+        if self._folder is None:
+            return self.oracle.detect(image)
         key = hashlib.sha256(np.ascontiguousarray(image).data)
         key.update(repr(image.shape).encode())
         path = self._folder / f"{key.hexdigest()}.npz"
