@@ -8,9 +8,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -36,27 +36,51 @@ class Bundle:
 
     id: str
     manifest: Manifest
-    parts: Mapping[str, bytes]  # by digest; an opened bundle leaves the training weights on disk
+    parts: Mapping[str, bytes]  # by digest; an opened bundle leaves the training weights on disk unless asked
+    # The text of manifest.json. The id is its hash, so it is kept as it was stored, whatever fields `Manifest` gains.
+    document: str = field(compare=False, repr=False)
 
     @classmethod
     def of(cls, manifest: Manifest, parts: Mapping[str, bytes]) -> Bundle:
         """A bundle that isn't on disk yet."""
-        return cls(content_id(manifest.model_dump(mode="json")), manifest, parts)
+        content = manifest.model_dump(mode="json")
+        return cls(content_id(content), manifest, parts, _document(content))
 
     @classmethod
-    def open(cls, folder: str | os.PathLike[str]) -> Bundle:
-        """The bundle in `folder`, with every part that inference needs checked against its digest."""
+    def open(cls, folder: str | os.PathLike[str], *, weights: bool = False, vehicle_only: bool = False) -> Bundle:
+        """The bundle in `folder`, with every part that inference needs checked against its digest.
+
+        `weights` adds the training weights if the folder has them. `vehicle_only` leaves out what only the edge runs.
+        """
         path = Path(folder).expanduser()
         if not os.path.isfile(path / MANIFEST):
             raise BundleError(f"{path} is not a bundle: it has no {MANIFEST}. Name a folder that `tandem train` made.")
+
+        def names(manifest: Manifest) -> set[str]:
+            needed = manifest.vehicle_parts() if vehicle_only else manifest.parts()
+            if weights and manifest.weights and (path / "parts" / manifest.weights).exists():
+                needed.add(manifest.weights)
+            return needed
+
         try:
-            stored_id, manifest = _read_manifest(path / MANIFEST)
-            bundle = cls(stored_id, manifest, {name: read_part(path, name) for name in manifest.parts()})
-            if unmeasured := {each.name for each in manifest.strategies} - set(bundle.profile.strategies):
-                raise ValueError(f"its profile lacks {min(unmeasured)}")
+            if (path / MANIFEST).stat().st_size > MAX_MANIFEST_BYTES:
+                raise ValueError(f"{MANIFEST} is over {MAX_MANIFEST_BYTES >> 20} MB")
+            return cls.read((path / MANIFEST).read_bytes(), str(path), names, partial(read_part, path))
         except (OSError, ValueError, RecursionError) as error:
             fault = first_fault(error) if isinstance(error, ValidationError) else error
             raise BundleError(f"The bundle {path} is damaged: {fault}. Copy it again, or train a new one.") from error
+
+    @classmethod
+    def read(
+        cls, document: bytes | str, place: str, names: Callable[[Manifest], set[str]], part: Callable[[str], bytes]
+    ) -> Bundle:
+        """The bundle that a manifest's text describes, with the parts that `names` picks. ValueError if damaged."""
+        content = _content(document, place)
+        manifest = Manifest.model_validate(content)
+        parts = {name: part(name) for name in sorted(names(manifest))}
+        bundle = cls(content_id(content), manifest, parts, _document(content))
+        if unmeasured := {each.name for each in manifest.strategies} - set(bundle.profile.strategies):
+            raise ValueError(f"its profile lacks {min(unmeasured)}")
         return bundle
 
     def changed(self, new_parts: Iterable[bytes] = (), **fields: object) -> Bundle:
@@ -79,15 +103,13 @@ class Bundle:
         folder = folder.resolve()
         check_destination(folder)
         folder.parent.mkdir(parents=True, exist_ok=True)
-        content = self.manifest.model_dump(mode="json")
         with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
             staged = Path(scratch, "bundle")
             (staged / "parts").mkdir(parents=True)
             named = {*self.manifest.parts(), self.manifest.weights}
             for name in filter(named.__contains__, self.parts):
                 write_durably(staged / "parts" / name, self.parts[name])
-            document = {"format": FORMAT, "id": content_id(content), **content}
-            write_durably(staged / MANIFEST, json.dumps(document, indent=1).encode())
+            write_durably(staged / MANIFEST, self.document.encode())
             Bundle.open(staged)
             if (folder / MANIFEST).exists():
                 shutil.rmtree(_previous(folder), ignore_errors=True)
@@ -131,18 +153,19 @@ def _previous(folder: Path) -> Path:
     return folder.parent / f"{folder.name}.previous"
 
 
-def _read_manifest(path: Path) -> tuple[str, Manifest]:
-    if path.stat().st_size > MAX_MANIFEST_BYTES:
-        raise ValueError(f"{MANIFEST} is over {MAX_MANIFEST_BYTES >> 20} MB")
+def _document(content: Mapping[str, object]) -> str:
+    return json.dumps({"format": FORMAT, "id": content_id(content), **content}, indent=1)
+
+
+def _content(document: bytes | str, place: str) -> dict[str, object]:
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(document)
     except ValueError as error:
         raise ValueError(f"{MANIFEST} is not JSON ({error})") from error
     if not isinstance(content, dict) or "format" not in content:
         raise ValueError(f"{MANIFEST} names no format")
     if (found := content.pop("format")) != FORMAT:
-        raise BundleError(f"The bundle {path.parent} has format {found!r}, and this Tandem reads {FORMAT}. Upgrade it.")
-    stored_id = content.pop("id", None)
-    if stored_id != content_id(content):
+        raise BundleError(f"The bundle {place} has format {found!r}, and this Tandem reads {FORMAT}. Upgrade it.")
+    if content.pop("id", None) != content_id(content):
         raise ValueError(f"{MANIFEST} doesn't match its id")
-    return stored_id, Manifest.model_validate(content)
+    return content

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import json
+import re
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -11,13 +14,17 @@ from typing import Literal
 from tandem.core.errors import InputError
 from tandem.link.address import Address
 
-Role = Literal["fleet", "edge", "vehicle"]
+Role = Literal["fleet", "edge", "vehicle", "cloud"]
 
 FORMAT = 1
 IDENTITY = "identity.json"
 AUTHORITY = "authority.pem"
 CERTIFICATE = "certificate.pem"
 KEY = "key.pem"
+ROOT = "root.json"  # the trust root of releases
+RELEASE_KEY = "release-key.pem"  # signs releases; only the fleet's folder and the cloud's have it
+REVOKED = "revoked.json"  # the vehicles that are shut out
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 # Vehicles check the edge's certificate for this name, whatever address they reach it by. It is never looked up.
 EDGE_NAME = "edge.tandem.invalid"
 
@@ -25,7 +32,31 @@ _WANTED = {
     "fleet": "the folder that `tandem fleet init` made",
     "edge": "the folder `edge` that `tandem fleet init` made",
     "vehicle": "a folder that `tandem fleet enrol` made",
+    "cloud": "the folder `cloud` that `tandem fleet init` made",
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Whose credentials a folder holds."""
+
+    role: Role
+    name: str
+
+    @classmethod
+    def open(cls, folder: Path, *roles: Role) -> Identity:
+        """The holder of a folder; InputError if it can't be read, or has none of the roles."""
+        with _reading(folder, roles[0]):
+            identity = json.loads((folder / IDENTITY).read_bytes())
+            if (found := identity["format"]) != FORMAT:
+                raise InputError(f"{folder} has format {found!r}, and this Tandem reads {FORMAT}. Upgrade it.")
+            if (role := identity["role"]) not in roles:
+                raise InputError(
+                    f"{folder} holds {role} credentials, not {roles[0]} credentials. Name {_WANTED[roles[0]]}."
+                )
+            if role in ("vehicle", "edge") and not NAME.fullmatch(identity["name"]):
+                raise ValueError("not a name")
+            return cls(role, identity["name"])
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,26 +66,33 @@ class Credentials:
     authority: bytes
     certificate: bytes
     key: bytes = field(repr=False)
+    name: str = ""  # the holder's
 
     @classmethod
     def open(cls, folder: Path, role: Role) -> Credentials:
         """The credentials in a folder; InputError if they are missing, damaged or for another role."""
-        remedy = f"Name {_WANTED[role]}."
-        try:
-            identity = json.loads((folder / IDENTITY).read_bytes())
-            if (found := identity["format"]) != FORMAT:
-                raise InputError(f"{folder} has format {found!r}, and this Tandem reads {FORMAT}. Upgrade it.")
-            if (found := identity["role"]) != role:
-                raise InputError(f"{folder} holds {found} credentials, not {role} credentials. {remedy}")
+        holder = Identity.open(folder, role)
+        with _reading(folder, role):
             # gRPC would only fail to connect, or to listen, without saying that a file is at fault.
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             context.load_verify_locations(folder / AUTHORITY)
             context.load_cert_chain(folder / CERTIFICATE, folder / KEY, password="")
-            return cls(*((folder / name).read_bytes() for name in (AUTHORITY, CERTIFICATE, KEY)))
-        except (ValueError, KeyError, TypeError, ssl.SSLError) as error:
-            raise InputError(f"The credentials in {folder} are damaged. Copy them again.") from error
-        except OSError as error:
-            raise InputError(f"Can't read credentials in {folder}: {error.strerror}. {remedy}") from error
+            authority, certificate, key = ((folder / name).read_bytes() for name in (AUTHORITY, CERTIFICATE, KEY))
+            return cls(authority, certificate, key, holder.name)
+
+
+def revoked_in(folder: Path) -> frozenset[str]:
+    """The vehicles that a folder of credentials shuts out; InputError if its list can't be read."""
+    try:
+        content = json.loads((folder / REVOKED).read_bytes())
+        names = content["vehicles"]
+        if content["format"] != FORMAT or not isinstance(names, list) or not all(map(NAME.fullmatch, names)):
+            raise ValueError("not a list of names")
+        return frozenset(names)
+    except FileNotFoundError:
+        return frozenset()
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"Can't read the revoked vehicles in {folder / REVOKED}. Copy the file again.") from error
 
 
 def credentials_for(address: Address, folder: str, role: Role) -> Credentials | None:
@@ -64,3 +102,13 @@ def credentials_for(address: Address, folder: str, role: Role) -> Credentials | 
     if not address.is_loopback:
         raise InputError(f"{address} is beyond loopback, so it needs TLS. Set credentials to {_WANTED[role]}.")
     return None
+
+
+@contextmanager
+def _reading(folder: Path, role: Role) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, ssl.SSLError) as error:
+        raise InputError(f"The credentials in {folder} are damaged. Copy them again.") from error
+    except OSError as error:
+        raise InputError(f"Can't read credentials in {folder}: {error.strerror}. Name {_WANTED[role]}.") from error

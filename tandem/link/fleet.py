@@ -1,13 +1,12 @@
-"""A fleet's certificate authority, and the certificates that it issues to the edge and to vehicles."""
+"""A fleet's certificate authority, and the credentials that it issues to the edge, the cloud and vehicles."""
 
 from __future__ import annotations
 
 import json
 import os
-import re
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
@@ -18,12 +17,29 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from tandem.core.errors import InputError
-from tandem.link.credentials import AUTHORITY, CERTIFICATE, EDGE_NAME, FORMAT, IDENTITY, KEY, Credentials, Role
+from tandem.core.files import replace_durably
+from tandem.link import trust
+from tandem.link.credentials import (
+    AUTHORITY,
+    CERTIFICATE,
+    EDGE_NAME,
+    FORMAT,
+    IDENTITY,
+    KEY,
+    NAME,
+    RELEASE_KEY,
+    REVOKED,
+    ROOT,
+    Credentials,
+    Identity,
+    Role,
+    revoked_in,
+)
 
 EDGE = "edge"
+CLOUD = "cloud"
 VEHICLES = "vehicles"
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _FLEET_LIFE = timedelta(days=20 * 365)
 _MEMBER_LIFE = timedelta(days=5 * 365)
 _CLOCK_SKEW = timedelta(days=1)
@@ -35,23 +51,65 @@ def init(folder: str | os.PathLike[str]) -> Path:
     name = f"Tandem fleet {secrets.token_hex(4)}"
     with _staged(path, "Keys are never overwritten: name a new or empty folder.") as staged:
         fleet = _issue("fleet", name, None)
-        _write(staged, "fleet", name, fleet)
-        _write(staged / EDGE, "edge", EDGE_NAME, _issue("edge", EDGE_NAME, fleet))
+        _write(staged, "fleet", name, _files(fleet))
+        _write(staged / EDGE, "edge", EDGE_NAME, _files(_issue("edge", EDGE_NAME, fleet)))
+        add_release_keys(staged)
     return path / EDGE
+
+
+def add_release_keys(path: Path) -> None:
+    """Gives a fleet what it lacks to sign releases, and the credentials in its folder the trust root."""
+    fleet = Credentials.open(path, "fleet")
+    if not (path / ROOT).exists():
+        key = trust.new_release_key()
+        (path / RELEASE_KEY).unlink(missing_ok=True)  # left by a run that was killed: no root names it
+        _write_private(path / RELEASE_KEY, key)
+        replace_durably(path / ROOT, trust.new_root(fleet, key))
+    root = (path / ROOT).read_bytes()
+    if not (path / CLOUD).exists():
+        with _staged(path / CLOUD, "Move it away.") as staged:
+            _write(staged, "cloud", CLOUD, {ROOT: root, RELEASE_KEY: (path / RELEASE_KEY).read_bytes()})
+    for member in (path / EDGE, *(path / VEHICLES / name for name in enrolled(path))):
+        if member.is_dir() and not (member / ROOT).exists():
+            replace_durably(member / ROOT, root)
 
 
 def enrol(folder: str | os.PathLike[str], name: str) -> Path:
     """Issues a vehicle's credentials from the fleet in `folder`. Returns the folder to copy to that vehicle."""
-    if not _NAME.fullmatch(name):
+    check_name(name)
+    path = Path(folder).expanduser()
+    files = _files(_issue("vehicle", name, Credentials.open(path, "fleet")))
+    if name in revoked_in(path):
+        raise InputError(f"{name} was revoked, and the edge knows vehicles by name. Choose another name.")
+    if (path / ROOT).exists():
+        files[ROOT] = (path / ROOT).read_bytes()
+    with _staged(path / VEHICLES / name, "That vehicle is enrolled already: choose another name.") as staged:
+        _write(staged, "vehicle", name, files)
+    return path / VEHICLES / name
+
+
+def enrolled(path: Path) -> set[str]:
+    """The vehicles whose credentials are in the fleet's folder."""
+    return {each.parent.name for each in path.glob(f"{VEHICLES}/*/{IDENTITY}")}
+
+
+def revoke(path: Path, name: str) -> Path:
+    """Adds a vehicle to the fleet's list of revoked ones. Returns the file to copy to an edge that has no store."""
+    check_name(name)
+    Identity.open(path, "fleet")
+    content = json.dumps({"format": FORMAT, "vehicles": sorted(revoked_in(path) | {name})}, indent=1).encode()
+    for folder in (path, path / EDGE):
+        replace_durably(folder / REVOKED, content)
+    return path / EDGE / REVOKED
+
+
+def check_name(name: str) -> None:
+    """Refuses what can't be a vehicle's name."""
+    if not NAME.fullmatch(name):
         raise InputError(
             f"{name!r} can't be a vehicle's name. Use 1 to 64 ASCII letters, digits, dots, hyphens and underscores, "
             "starting with a letter or a digit."
         )
-    path = Path(folder).expanduser()
-    vehicle = _issue("vehicle", name, Credentials.open(path, "fleet"))
-    with _staged(path / VEHICLES / name, "That vehicle is enrolled already: choose another name.") as staged:
-        _write(staged, "vehicle", name, vehicle)
-    return path / VEHICLES / name
 
 
 def _issue(role: Role, name: str, fleet: Credentials | None) -> Credentials:
@@ -94,7 +152,7 @@ def _issue(role: Role, name: str, fleet: Credentials | None) -> Credentials:
     pem = serialization.Encoding.PEM
     certificate = draft.sign(signer, hashes.SHA256()).public_bytes(pem)
     secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return Credentials(fleet.certificate if fleet else certificate, certificate, secret)
+    return Credentials(fleet.certificate if fleet else certificate, certificate, secret, name)
 
 
 @contextmanager
@@ -114,16 +172,19 @@ def _staged(path: Path, remedy: str) -> Iterator[Path]:
         raise InputError(f"Can't write {path}: {error.strerror}. Name a place that you may write in.") from error
 
 
-def _write(folder: Path, role: Role, name: str, credentials: Credentials) -> None:
+def _files(credentials: Credentials) -> dict[str, bytes]:
+    return {AUTHORITY: credentials.authority, CERTIFICATE: credentials.certificate, KEY: credentials.key}
+
+
+def _write(folder: Path, role: Role, name: str, files: Mapping[str, bytes]) -> None:
     folder.mkdir(mode=0o700)
-    files = {
-        IDENTITY: json.dumps({"format": FORMAT, "role": role, "name": name}).encode(),
-        AUTHORITY: credentials.authority,
-        CERTIFICATE: credentials.certificate,
-        KEY: credentials.key,
-    }
-    for file_name, content in files.items():
-        with os.fdopen(os.open(folder / file_name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+    identity = json.dumps({"format": FORMAT, "role": role, "name": name}).encode()
+    for file_name, content in {IDENTITY: identity, **files}.items():
+        _write_private(folder / file_name, content)
+
+
+def _write_private(path: Path, content: bytes) -> None:
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

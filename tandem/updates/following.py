@@ -1,0 +1,164 @@
+"""The receiving side: verifies the store's release, and puts the bundles that it names on this machine's disk."""
+
+from __future__ import annotations
+
+import fcntl
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from tandem.bundle.folder import read_part
+from tandem.core.errors import BundleError, TandemError
+from tandem.core.files import replace_durably
+from tandem.storage.store import Store, StoreError
+from tandem.updates.metadata import DAYS
+from tandem.updates.parts import assemble, download_part
+from tandem.updates.release import Choice, Release
+from tandem.updates.state import Held, Refusal, Shelf, State, Use
+from tandem.updates.status import MAX_REFUSALS, VehicleStatus, read_statuses, write_status
+from tandem.updates.verifying import Verifier
+
+KEPT_BUNDLES = 3  # that a vehicle has run, beside the one that it should run
+MAX_LAGGING = 8  # older bundles that an edge keeps because a vehicle says that it runs them
+
+
+class Follower:
+    """For a vehicle's or an edge's credentials. It may be killed at any moment.
+
+    Parts are taken from the bundle in `started_with`, or else from the one that `Installed` was told of.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        credentials: Path,
+        state_folder: Path,
+        started_with: Path | None = None,
+        heartbeat_s: float = 300.0,
+    ) -> None:
+        self._store = store
+        self._state = State(credentials, state_folder)
+        self._is_vehicle = self._state.holder.role == "vehicle"
+        self._verifier = Verifier(store, self._state.credentials, self._state.folder / "metadata")
+        self._started_with = started_with
+        self._heartbeat_s = heartbeat_s
+        self._said: tuple[VehicleStatus, float] | None = None
+        self._lagging: tuple[int, set[str | None]] = 0, set()
+
+    def poll(self) -> None:
+        """Installs what is new, and tells the store how the vehicle stands. TandemError if anything is refused."""
+        try:
+            self._update()
+        except TandemError as error:
+            with suppress(StoreError):
+                self._report(str(error))
+            raise
+        self._report("")
+
+    def _update(self) -> None:
+        try:
+            self._state.parts.mkdir(parents=True, exist_ok=True)
+            with (self._state.folder / "lock").open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if newest := self._verifier.newest():
+                    self._follow(*newest)
+        except OSError as error:
+            raise TandemError(f"Can't keep updates in {self._state.folder}: {error.strerror}.") from error
+
+    def _follow(self, release: Release, version: int) -> None:
+        shelf, name = self._state.read(Shelf), self._state.holder.name
+        wanted = release.choice_for(name) if self._is_vehicle else None
+        choices = release.served() if not self._is_vehicle else [wanted] if wanted else []
+        standing = {
+            each.id: refusal for each in choices if (refusal := _standing(shelf.refused.get(each.id), each, version))
+        }
+        # Revocations come first, and are never forgotten, so that they wait for no download.
+        shelf = self._shelve(
+            shelf,
+            release=release.number,
+            wanted=wanted,
+            refused=standing,
+            revoked_bundles=tuple(sorted({*shelf.revoked_bundles, *release.revoked_bundles})),
+            revoked_vehicles=tuple(sorted({*shelf.revoked_vehicles, *release.revoked_vehicles})),
+        )
+        if self._is_vehicle and name in shelf.revoked_vehicles:
+            raise BundleError(f"The vehicle {name} was revoked, and takes no updates. Enrol it under a new name.")
+        faults: list[TandemError] = []
+        for choice in choices:
+            try:
+                if choice.id not in shelf.refused:
+                    shelf = self._install(shelf, choice)
+            except BundleError as error:
+                refusal = Refusal(number=choice.number, reason=str(error), version=version)
+                shelf = self._shelve(shelf, refused={**shelf.refused, choice.id: refusal})
+                faults.append(error)
+            except StoreError as error:
+                faults.append(error)
+        if faults:
+            raise faults[0]
+        if not shelf.refused:  # or the parts that came whole would have to come again
+            self._tidy(shelf, choices)
+
+    def _install(self, shelf: Shelf, choice: Choice) -> Shelf:
+        if any(each.choice == choice and self._state.is_whole(each) for each in shelf.held):
+            return shelf
+        bundle, _ = assemble(
+            choice, lambda its, _: its.vehicle_parts() if self._is_vehicle else its.parts(), self._part
+        )
+        held = Held(choice=choice, parts=(choice.index, *bundle.parts))
+        return self._shelve(shelf, held=(held, *(each for each in shelf.held if each.choice.id != choice.id)))
+
+    def _part(self, name: str, size: int) -> bytes:
+        with suppress(ValueError):
+            return read_part(self._state.folder, name)
+        partial, content = self._state.parts / f"{name}.partial", None
+        if own := self._started_with or self._state.read(Use).started_with:
+            with suppress(ValueError, OSError):
+                content = read_part(Path(own).expanduser(), name)
+        if content is None:
+            content = download_part(self._store, name, size, partial)
+        replace_durably(self._state.parts / name, content)
+        partial.unlink(missing_ok=True)
+        return content
+
+    def _tidy(self, shelf: Shelf, choices: list[Choice]) -> None:
+        held, named = {each.choice.id: each for each in shelf.held}, [each.id for each in choices]
+        if self._is_vehicle:
+            others = [each for each in self._state.read(Use).ran if each in held][:KEPT_BUNDLES]
+        else:
+            left = [each for each in held if each not in named and each not in shelf.revoked_bundles]
+            others = [each for each in left if each in self._running(shelf.release)][:MAX_LAGGING]
+        shelf = self._shelve(shelf, held=tuple(held[each] for each in dict.fromkeys(named + others)))
+        needed = {name for each in shelf.held for name in each.parts}
+        for path in self._state.parts.iterdir():
+            if path.name not in needed:
+                path.unlink()
+
+    def _running(self, release: int) -> set[str | None]:
+        """What vehicles say that they run, asked once for each release."""
+        if self._lagging[0] != release:
+            self._lagging = release, {each.status.running for each in read_statuses(self._store).values()}
+        return self._lagging[1]
+
+    def _shelve(self, shelf: Shelf, **fields: object) -> Shelf:
+        if (changed := shelf.model_copy(update=fields)) != shelf:
+            self._state.write(changed)
+        return changed
+
+    def _report(self, problem: str) -> None:
+        if not self._is_vehicle:
+            return
+        shelf, use = self._state.read(Shelf), self._state.read(Use)
+        refusals = [(name, each.reason) for name, each in {**use.refused, **shelf.refused}.items()]
+        status = VehicleStatus(
+            running=use.running, release=shelf.release, refused=dict(refusals[-MAX_REFUSALS:]), problem=problem
+        )
+        if self._said is None or self._said[0] != status or time.monotonic() - self._said[1] >= self._heartbeat_s:
+            write_status(self._store, self._state.holder.name, status)
+            self._said = status, time.monotonic()
+
+
+def _standing(refusal: Refusal | None, choice: Choice, version: int) -> Refusal | None:
+    """A download that was refused is tried again after a promotion, and once for each day's metadata."""
+    is_same = refusal and refusal.number == choice.number and refusal.version % DAYS == version % DAYS
+    return refusal if is_same else None

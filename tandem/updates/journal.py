@@ -1,0 +1,102 @@
+"""A fleet's decisions in the store, each signed and under a key of its own, so that no writer overwrites another."""
+
+import logging
+from pathlib import Path
+
+from securesystemslib.exceptions import UnverifiedSignatureError
+from securesystemslib.signer import Signature, Signer
+
+from tandem.bundle.folder import digest
+from tandem.core.errors import BundleError, InputError
+from tandem.core.files import replace_durably
+from tandem.storage.layout import RELEASES
+from tandem.storage.store import Store
+from tandem.updates.history import Decision
+
+JOURNAL = f"{RELEASES}journal/"
+MAX_DECISION_BYTES = 1 << 20
+_PURPOSE = b"tandem decision\n"  # signed with the text, so that nothing else that the key signs can pass for one
+_LOG = logging.getLogger(__name__)
+
+
+class Journal:
+    """Keeps a copy of every decision that it has seen, and puts back those that vanish from the store."""
+
+    def __init__(self, store: Store, signer: Signer, credentials: Path) -> None:
+        self._store = store
+        self._signer = signer
+        self._copies = credentials / "journal" / digest(store.url.encode())[:16]
+        self._known: dict[str, tuple[Decision, bytes]] = {}
+        self._has_warned = False
+
+    def read(self, at_least: int) -> list[Decision]:
+        """All decisions, in order. BundleError if one is forged, or if any is missing and there is no copy of it."""
+        for path in self._copies.glob("[0-9]*"):
+            if path.name not in self._known and (found := self._verified(path.name, content := path.read_bytes())):
+                self._known[path.name] = found, content
+        for _ in range(3):  # a listing may show a decision, and miss one that was written just before it
+            self._compare()
+            decisions = [self._known[name][0] for name in sorted(self._known)]
+            if len(decisions) >= at_least and all(each.number <= at for at, each in enumerate(decisions, 1)):
+                return decisions
+        raise BundleError(
+            f"Decisions were deleted from {JOURNAL} in the store {self._store.url}, so nothing is signed. "
+            "Run `tandem fleet status` on a machine that has seen them, which puts them back."
+        )
+
+    def add(self, decision: Decision) -> None:
+        """Signs and stores a decision."""
+        text = decision.model_dump_json().encode()
+        content = self._signer.sign(_PURPOSE + text).signature.encode() + b"\n" + text
+        if len(content) > MAX_DECISION_BYTES:
+            raise InputError("The note, or the list of vehicles, is over 1 MB. Shorten it.")
+        self._store.put(JOURNAL + (name := _name(decision, text)), content)
+        self._remember(name, decision, content)
+
+    def _compare(self) -> None:
+        stored = {each.key.removeprefix(JOURNAL) for each in self._store.entries(JOURNAL)}
+        if self._known and not stored:
+            raise BundleError(
+                f"The store {self._store.url} has lost all of this fleet's releases. Restore {RELEASES} in it. "
+                f"To start afresh, delete {self._copies}, and `updates` in each vehicle's and edge's state folder."
+            )
+        for name in sorted(stored - self._known.keys()):
+            content = self._store.get(JOURNAL + name, 0, MAX_DECISION_BYTES)
+            if (decision := self._verified(name, content)) is None:
+                raise BundleError(
+                    f"This fleet didn't sign {JOURNAL + name!r} in the store {self._store.url}, so nothing is signed. "
+                    "If the store is another fleet's, name your own. If not, someone changed it: delete that object."
+                )
+            self._remember(name, decision, content)
+        for name in sorted(self._known.keys() - stored):
+            _LOG.warning("Someone deleted %s%s from the store %s. It is put back.", JOURNAL, name, self._store.url)
+            self._store.put(JOURNAL + name, self._known[name][1])
+
+    def _verified(self, name: str, content: bytes) -> Decision | None:
+        signature, _, text = content.partition(b"\n")
+        key = self._signer.public_key
+        try:
+            key.verify_signature(Signature(key.keyid, signature.decode("latin-1")), _PURPOSE + text)
+            decision = Decision.model_validate_json(text)
+        except UnverifiedSignatureError:
+            return None
+        except ValueError as error:
+            raise BundleError(f"A newer Tandem wrote {JOURNAL + name!r}. Upgrade this one.") from error
+        return decision if name == _name(decision, text) else None
+
+    def _remember(self, name: str, decision: Decision, content: bytes) -> None:
+        self._known[name] = decision, content
+        try:
+            replace_durably(self._copies / name, content)
+        except OSError as error:
+            if not self._has_warned:
+                _LOG.warning(
+                    "Can't write in %s: %s. After a restart, a store that was set back as a whole would go unnoticed.",
+                    self._copies,
+                    error.strerror,
+                )
+            self._has_warned = True
+
+
+def _name(decision: Decision, text: bytes) -> str:
+    return f"{decision.number:08}-{digest(text)[:16]}"

@@ -1,0 +1,83 @@
+"""What one vehicle or edge keeps on its disk. The follower writes one file and the inference process the other."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import ValidationError
+
+from tandem.bundle.folder import digest
+from tandem.bundle.manifest import Digest
+from tandem.core.files import replace_durably
+from tandem.link.credentials import Credentials, Identity
+from tandem.updates.release import Choice, Document
+
+_D = TypeVar("_D", bound=Document)
+
+
+class Refusal(Document):
+    """Why a bundle isn't used. It stands until the bundle is promoted again."""
+
+    number: int  # of the `Choice`
+    reason: str
+    version: int = 0  # of the metadata, if it was the download that failed
+
+
+class Held(Document):
+    """A bundle that is whole on this disk."""
+
+    choice: Choice
+    parts: tuple[Digest, ...]  # its index among them
+
+
+class Shelf(Document):
+    """What the follower has installed."""
+
+    format: Literal[1] = 1
+    release: int = 0  # its number; 0 before the first
+    wanted: Choice | None = None  # by that release; it may not be here yet
+    held: tuple[Held, ...] = ()  # the most wanted first
+    refused: dict[str, Refusal] = {}
+    revoked_bundles: tuple[str, ...] = ()
+    revoked_vehicles: tuple[str, ...] = ()
+
+
+class Use(Document):
+    """What the inference process has made of it."""
+
+    format: Literal[1] = 1
+    running: str | None = None
+    ran: tuple[str, ...] = ()  # newest first
+    tries: dict[str, int] = {}  # processes that began to load a bundle, and never said how it went
+    refused: dict[str, Refusal] = {}
+    started_with: str = ""  # a bundle's folder
+
+
+class State:
+    """A folder for each holder of credentials, so that several can share a state folder."""
+
+    def __init__(self, credentials: Path, state_folder: Path) -> None:
+        self.credentials = credentials.expanduser()
+        self.holder = Identity.open(self.credentials, "vehicle", "edge")
+        fleet = digest(b"".join(Credentials.open(self.credentials, self.holder.role).authority.split()))[:8]
+        self.folder = state_folder.expanduser() / "updates" / f"{fleet}-{self.holder.role}-{self.holder.name}"
+        self.parts = self.folder / "parts"
+
+    def read(self, kind: type[_D]) -> _D:
+        """The `Shelf` or the `Use`; an empty one if it is missing or damaged."""
+        with suppress(OSError, ValidationError):
+            return kind.model_validate_json(self._path(kind).read_bytes())
+        return kind()
+
+    def write(self, content: Shelf | Use) -> None:
+        """Replaces the `Shelf` or the `Use` in one step."""
+        replace_durably(self._path(type(content)), content.model_dump_json().encode())
+
+    def is_whole(self, held: Held) -> bool:
+        """Whether all of a bundle's files are there."""
+        return all((self.parts / name).exists() for name in held.parts)
+
+    def _path(self, kind: type[Document]) -> Path:
+        return self.folder / f"{kind.__name__.lower()}.json"
