@@ -83,9 +83,7 @@ def examples(drives: Sequence[Drive], choices: Sequence[Choice], width: int, hei
         for number in dict.fromkeys(choice.drive for choice in chunk):
             validates = {choice.index: choice.validates for choice in chunk if choice.drive == number}
             for frame in drives[number].source.frames(list(validates)):
-                yield Example(
-                    number, *_fitted(frame, drives[number].truth(frame), width, height), validates[frame.index]
-                )
+                yield example_of(frame, drives[number].truth(frame), width, height, number, validates[frame.index])
 
 
 def _coarse_to_fine(frames: list[tuple[int, int]], most: int) -> list[tuple[int, int]]:
@@ -95,9 +93,10 @@ def _coarse_to_fine(frames: list[tuple[int, int]], most: int) -> list[tuple[int,
     return [frames[position] for position in positions if position < len(frames)][:most]
 
 
-def _fitted(frame: Frame, truth: Truth, width: int, height: int) -> tuple[Frame, Truth]:
+def example_of(frame: Frame, truth: Truth, width: int, height: int, drive: int, validates: bool) -> Example:
+    """The frame and its truth, scaled to fit a model's input."""
     frame_size = (frame.image.shape[1], frame.image.shape[0])
     size = fitted_size(frame_size, width, height)
     x, y = size[0] / frame_size[0], size[1] / frame_size[1]
     scaled = Truth(truth.boxes.scaled(x, y), truth.ignored, truth.regions * np.array([x, y, x, y], np.float32))
-    return Frame(frame.index, resize(frame.image, size), frame.stamp_ns), scaled
+    return Example(drive, Frame(frame.index, resize(frame.image, size), frame.stamp_ns), scaled, validates)

@@ -1,0 +1,121 @@
+"""Decides whether a candidate bundle may be offered to vehicles."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+
+from tandem.bundle.folder import Bundle
+from tandem.cloud.gate_scoring import Answers, HeldOut, fingerprint
+from tandem.cloud.gate_settings import GateSettings
+from tandem.cloud.gate_verdict import ALL, DEFAULT, HUMAN, NEW, OLDER, Check, Verdict
+from tandem.core.strategy import Strategy
+from tandem.runtime.engine import open_engine
+from tandem.runtime.model import Model
+from tandem.scoring.class_names import map_classes
+from tandem.training.frames import Example
+
+__all__ = ["Verdict", "judge"]
+
+
+def judge(
+    candidate: Bundle,
+    current: Bundle | None,
+    earlier: Sequence[Bundle],
+    new: Sequence[Example],
+    older: Sequence[Example],
+    human: Sequence[Example],
+    settings: GateSettings,
+    answers: Answers | None = None,
+) -> Verdict:
+    """Passes a candidate that beats `current` on `new`, and is close to the best earlier bundle on the other frames.
+
+    No bundle may have been trained on any of the frames. Calls that share `answers` run no strategy on a frame twice.
+    """
+    engine = open_engine(1)
+    engine.compile = functools.cache(engine.compile)  # type: ignore[method-assign]
+    model = Model(candidate, engine=engine)
+    rivals = {each.id: Model(each, engine=engine) for each in (*earlier, current) if each is not None}
+    classes = candidate.manifest.task.classes
+    for rival in rivals.values():  # a class that the candidate has lost is judged too
+        pairs = map_classes(rival.manifest.task.classes, classes).pairs
+        classes += tuple(name for name, partners in pairs.items() if not partners)
+    answers = {} if answers is None else answers
+    window, *others = (HeldOut(each, classes, settings, answers) for each in (new, older, human))
+
+    in_use = [rivals[current.id]] if current else []
+    checks = list(_checks(NEW, window, model, in_use, settings))
+    for name, frames in zip((OLDER, HUMAN), others, strict=True):
+        checks += _checks(name, frames, model, list(rivals.values()), settings)
+    figures = [_default_ap50(window, each) for each in (model, *in_use)]
+    return Verdict(
+        passed=checks[0].outcome == "passed" and all(each.outcome != "failed" for each in checks),
+        ap50=figures[0],
+        current_ap50=figures[1] if current else None,
+        checks=tuple(checks),
+    )
+
+
+def _default_ap50(frames: HeldOut, model: Model) -> float | None:
+    strategy = model.default_strategy
+    return frames.scores(model, [strategy])[strategy.name][ALL] if frames.objects[ALL] else None
+
+
+def _checks(
+    name: str, frames: HeldOut, model: Model, rivals: Sequence[Model], settings: GateSettings
+) -> Iterator[Check]:
+    """Every check on one set of frames. The default strategy's, over all classes, comes first."""
+    check = functools.partial(Check, frames=name, strategy=DEFAULT, subject=ALL, objects=frames.objects[ALL])
+    if frames.objects[ALL] < settings.min_objects:
+        yield check(outcome="not judged", note=_too_few(frames.objects[ALL], settings))
+        return
+    if not rivals:
+        if name == NEW:
+            value, needed = _default_ap50(frames, model) or 0.0, settings.first_ap50
+            yield check(outcome="passed" if value > needed else "failed", value=value, needed=needed)
+        else:
+            yield check(outcome="not judged", note="no earlier bundle")
+        return
+
+    own, theirs = _roles(model, model), {rival: _roles(rival, model) for rival in rivals}
+    settled = []
+    for role in dict.fromkeys([*own, *(each.name for each in rivals[-1].manifest.strategies)]):
+        prints = {fingerprint(rival.manifest, roles[role]) for rival, roles in theirs.items() if role in roles}
+        if role not in own or not prints:
+            settled.append(check(strategy=role, outcome="not judged", note="the bundles don't share it"))
+        elif role != DEFAULT and prints == {fingerprint(model.manifest, own[role])}:
+            settled.append(check(strategy=role, outcome="passed", note="unchanged"))
+    judged = [role for role in own if role not in {each.strategy for each in settled}]
+
+    def figures(of: Model, roles: dict[str, Strategy]) -> dict[str, dict[str, float]]:
+        scores = frames.scores(of, [roles[role] for role in judged if role in roles])
+        return {role: scores[roles[role].name] for role in judged if role in roles}
+
+    mine, others = figures(model, own), {rival.bundle.id: figures(rival, roles) for rival, roles in theirs.items()}
+    for role in judged:
+        for subject, objects in frames.objects.items():
+            one = functools.partial(check, strategy=role, subject=subject, objects=objects)
+            if objects < settings.min_objects:
+                yield one(outcome="not judged", note=_too_few(objects, settings))
+                continue
+            value = mine[role][subject]
+            best, rival_id = max((each[role][subject], key) for key, each in others.items() if role in each)
+            if (role, subject) != (DEFAULT, ALL):
+                needed = best - settings.margin - settings.noise / math.sqrt(frames.distinct_objects[subject])
+            elif name == NEW:
+                needed = math.nextafter(best + settings.min_gain, math.inf)
+            else:
+                needed = best - settings.margin
+            outcome = "passed" if value >= needed else "failed"
+            yield one(outcome=outcome, value=value, needed=max(0.0, needed), rival=rival_id, rival_value=best)
+    yield from settled
+
+
+def _roles(model: Model, candidate: Model) -> dict[str, Strategy]:
+    """The strategies that stand against the candidate's. Names mean the same only in bundles with the same exits."""
+    exits = [{each.name for each in one.manifest.strategies if each.kind == "local"} for one in (model, candidate)]
+    named = {each.name: each for each in model.manifest.strategies} if exits[0] == exits[1] else {}
+    return {DEFAULT: model.default_strategy} | named
+
+
+def _too_few(objects: int, settings: GateSettings) -> str:
+    return f"{objects} objects, and it takes {settings.min_objects}"
