@@ -17,6 +17,7 @@ FORMAT = 1
 IMAGE = "image"  # the tensor that every model starts from: uint8 [1, height, width, channels]
 PREPARE = "prepare"  # the step that makes IMAGE from a frame
 READ = "read"  # the step that makes an answer from an exit's tensor
+HEAVY_FLOPS = 5e9  # a CPU core takes about 20 ms for this
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
@@ -160,6 +161,12 @@ class Manifest(Record):
         else:
             graphs = self.graphs_for(strategy.tail)
         return [f"decode:{strategy.codec}", *graphs, READ]
+
+    def heavy_graphs(self, strategy: Strategy) -> tuple[str, ...]:
+        """The edge's graphs, if they are worth a GPU and each feeds only the next; else none."""
+        names = tuple(step for step in self.edge_steps(strategy) if step in self.graphs)
+        is_chain = all(len(self.graphs[name].inputs) == 1 for name in names)
+        return names if is_chain and sum(self.graphs[name].flops for name in names) >= HEAVY_FLOPS else ()
 
     def tail_id(self, strategy: Strategy) -> bytes:
         """Eight bytes that name all that the edge runs for an offloading strategy."""

@@ -70,6 +70,10 @@ class Model:
             work.tensors[codec.restores] = work.tensor(codec.decoder)
         return work.reply(strategy.tail, strategy.name)
 
+    def read(self, output: Array, strategy_name: str) -> bytes:
+        """The answer in an exit's tensor, as bytes, with the strategy's calibration."""
+        return self.task.reply(output, self.manifest.calibration.get(strategy_name, _UNCALIBRATED))
+
     def graph(self, name: str) -> CompiledGraph:
         """The compiled graph that computes a tensor."""
         if name not in self._graphs:
@@ -111,8 +115,7 @@ class _Work:
 
     def reply(self, exit_name: str, strategy_name: str) -> bytes:
         """An exit's answer as bytes, with the strategy's calibration."""
-        calibration = self.model.manifest.calibration.get(strategy_name, _UNCALIBRATED)
-        return self.timed(READ, self.model.task.reply, self.tensor(exit_name), calibration)
+        return self.timed(READ, self.model.read, self.tensor(exit_name), strategy_name)
 
     def timed(self, step: str, call: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
         """The call's result; its time goes into `step_ms`."""
