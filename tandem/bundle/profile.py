@@ -28,3 +28,8 @@ class Profile(Record):
     frames: int
     truth: str  # where the validation labels came from
     device: str
+
+    @property
+    def has_accuracy(self) -> bool:
+        """False for a model that was imported with no drive. Its accuracies are all 0, so a selector ranks by cost."""
+        return self.frames > 0

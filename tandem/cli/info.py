@@ -10,7 +10,7 @@ from tandem.cli.arguments import JsonOption
 
 
 def info(
-    bundle: Annotated[Path, typer.Argument(metavar="BUNDLE", help="A folder that `tandem train` made.")],
+    bundle: Annotated[Path, typer.Argument(metavar="BUNDLE", help="A folder that `tandem train` or `import` made.")],
     json_file: JsonOption = None,
 ) -> None:
     """Check BUNDLE, and show its classes and each strategy's accuracy, bytes and time."""
@@ -25,6 +25,7 @@ def info(
         strategies = []
         for each in model.manifest.strategies:
             measured = model.bundle.profile.strategies[each.name]
-            figures = {"bytes": measured.bytes, "ap50": measured.accuracy, "vehicle_ms": measured.vehicle_ms}
+            ap50 = measured.accuracy if model.bundle.profile.has_accuracy else None
+            figures = {"bytes": measured.bytes, "ap50": ap50, "vehicle_ms": measured.vehicle_ms}
             strategies.append({"name": each.name, "kind": each.kind, **figures})
         write_json(json_file, {"id": model.bundle.id, "classes": model.manifest.task.classes, "strategies": strategies})

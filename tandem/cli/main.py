@@ -10,6 +10,7 @@ from tandem.cli.detect import detect
 from tandem.cli.edge import edge
 from tandem.cli.evaluate import evaluate
 from tandem.cli.fleet import fleet
+from tandem.cli.import_model import import_model
 from tandem.cli.info import info
 from tandem.cli.launch import launch
 from tandem.cli.track import track
@@ -25,6 +26,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(train)
+app.command("import")(import_model)
 app.command()(detect)
 app.command("eval")(evaluate)
 app.command()(info)

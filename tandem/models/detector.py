@@ -97,11 +97,11 @@ def _stages(backbone: str) -> list[nn.Sequential]:
     stem.requires_grad_(requires_grad=False)
     for layer in network.blocks.modules():
         if isinstance(layer, nn.Conv2d) and layer.groups > 1:
-            _avoid_slow_gradients(layer)
+            avoid_slow_gradients(layer)
     return [nn.Sequential(stem, *by_stride[8]), nn.Sequential(*by_stride[16]), nn.Sequential(*by_stride[32])]
 
 
-def _avoid_slow_gradients(depthwise: nn.Conv2d) -> None:
+def avoid_slow_gradients(depthwise: nn.Conv2d) -> None:
     """On a CPU these two gradients have no tuned kernel, and would take half of each training step."""
     if depthwise.kernel_size[0] > 3:
         depthwise.weight.requires_grad = False

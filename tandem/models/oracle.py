@@ -1,20 +1,35 @@
 """The large model whose boxes stand in for human labels."""
 
 import hashlib
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from pickle import UnpicklingError
 from typing import Protocol
 
 import cv2
+import numpy as np
 import torch
 import transformers
+from safetensors import SafetensorError
 
+from tandem.bundle.folder import MANIFEST
 from tandem.core.answers import Detections
 from tandem.core.errors import InputError
 from tandem.core.frame import Image
 from tandem.models.folding import fold_norms
 from tandem.models.hardware import best_device, has_fast_bfloat16, keep_freed_memory
+from tandem.models.onnx_oracle import OnnxOracle
+from tandem.models.rcnn_oracle import RCNN_NAMES, FasterRcnnOracle
+from tandem.scoring.truth import ORACLE_MIN_SCORE
 
 SHORT_SIDE, LONG_SIDE = 576, 1333  # for a model that takes any size; DETR's own 800 costs twice the time
 MIN_SCORE = 0.3
+_LEAST_SURE_SCORE = 0.05
+_SOFTMAX_MODELS = ("detr", "table-transformer", "yolos")  # their scores run high; a focal loss keeps the others' low
+_HUGGING_FACE_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+_SUFFIXES = (".onnx", ".safetensors", ".pth", ".pt")
 
 
 class Oracle(Protocol):
@@ -24,24 +39,30 @@ class Oracle(Protocol):
     classes: tuple[str, ...]
 
     def detect(self, image: Image) -> Detections:
-        """The boxes that score MIN_SCORE or more."""
+        """The boxes, the best first. From `open_oracle` they score MIN_SCORE or more."""
 
 
 class HuggingFaceOracle:
     """Any object detection model of `transformers`, by its name on the hub or from a folder."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, min_score: float = MIN_SCORE) -> None:
         keep_freed_memory()
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            self._processor = transformers.AutoImageProcessor.from_pretrained(name)
-            model = transformers.AutoModelForObjectDetection.from_pretrained(name)
-        except (OSError, ValueError) as error:
+            self._processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            model, loading = transformers.AutoModelForObjectDetection.from_pretrained(
+                name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+            )
+            if missing := set(loading["missing_keys"]) & set(dict(model.named_parameters())):
+                raise ValueError(f"its weights lack {min(missing)}.")
+        except (OSError, ValueError, RuntimeError, SafetensorError, UnpicklingError) as error:
             raise InputError(
-                f"Can't load the oracle {name}: {str(error).splitlines()[0]} "
-                "Name a detection model on the Hugging Face hub, or a folder that holds one."
+                f"Can't load the oracle {name}: {str(error).strip().splitlines()[0]} Name a detection model on the "
+                f"Hugging Face hub or in a folder, an ONNX file, or one of {', '.join(RCNN_NAMES)}."
             ) from error
+        self.sure_score = ORACLE_MIN_SCORE if model.config.model_type in _SOFTMAX_MODELS else 0.5
+        self._min_score = min_score
         names = model.config.id2label
         self.classes = tuple(names.get(number, "N/A") for number in range(max(names) + 1))
         takes_any_size = self._processor.size.get("shortest_edge")
@@ -56,14 +77,14 @@ class HuggingFaceOracle:
 
     @torch.no_grad()
     def detect(self, image: Image) -> Detections:
-        """The boxes that score MIN_SCORE or more."""
+        """The boxes that score `min_score` or more, with the model's own scores."""
         rgb = torch.from_numpy(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)).permute(2, 0, 1)
         pixels = self._processor(rgb, input_data_format="channels_first", return_tensors="pt", **self._size)
         batch = pixels["pixel_values"].to(self._device, memory_format=torch.channels_last)
         if not self._tuned:
             self._tune(batch)
         output = self._model(batch)
-        found = self._processor.post_process_object_detection(output, MIN_SCORE, [image.shape[:2]])[0]
+        found = self._processor.post_process_object_detection(output, self._min_score, [image.shape[:2]])[0]
         xyxy, scores, labels = (found[key].cpu().numpy() for key in ("boxes", "scores", "labels"))
         xyxy = xyxy.clip(0, [image.shape[1], image.shape[0]] * 2).astype("float32")
         return Detections(xyxy, scores, labels, self.classes)[(-scores).argsort()]
@@ -79,6 +100,54 @@ class HuggingFaceOracle:
             backbones[0].register_forward_hook(lambda _, __, maps: [each.float() for each in maps])
 
 
+class _Rescored:
+    """Maps a model's `sure_score` to ORACLE_MIN_SCORE, so that every later threshold suits every oracle."""
+
+    def __init__(self, oracle: Oracle, sure_score: float) -> None:
+        self._oracle, self._sure_score = oracle, sure_score
+        self.id = oracle.id if sure_score == ORACLE_MIN_SCORE else f"{oracle.id}-{sure_score}"
+        self.classes = oracle.classes
+
+    def detect(self, image: Image) -> Detections:
+        found = self._oracle.detect(image)
+        scores = np.interp(found.scores, (0, self._sure_score, 1), (0, ORACLE_MIN_SCORE, 1)).astype(np.float32)
+        return replace(found, scores=scores)[scores >= MIN_SCORE]
+
+
 def open_oracle(name: str) -> Oracle:
-    """The oracle that a user names."""
-    return HuggingFaceOracle(name)
+    """The oracle that a user names, with scores on the common scale. `NAME@0.6` is sure of what scores above 0.6."""
+    sure_score = 0.0
+    if not os.path.lexists(_local(name)) and (parts := re.fullmatch(r"(.+)@([-+.,\d]+%?)", name)):
+        name, sure_score = parts[1], float(parts[2]) if re.fullmatch(r"0?\.\d+", parts[2]) else 0.0
+        if sure_score < _LEAST_SURE_SCORE:
+            raise InputError(f"The oracle's sure score is {parts[2]}. Give one from 0.05 to 0.99, as in {name}@0.5.")
+    oracle = _named(name)
+    return _Rescored(oracle, sure_score or oracle.sure_score)
+
+
+def _named(name: str) -> HuggingFaceOracle | FasterRcnnOracle | OnnxOracle:
+    architecture, _, file = name.partition(":")
+    if architecture in RCNN_NAMES:
+        return FasterRcnnOracle(architecture, _model_file(_local(file)) if file else None)
+    path = _local(name)
+    if (path / MANIFEST).is_file():
+        return OnnxOracle(path)
+    if (path / "config.json").is_file() and any(any(path.glob(each)) for each in _HUGGING_FACE_WEIGHTS):
+        return HuggingFaceOracle(str(path), _LEAST_SURE_SCORE)
+    if not path.exists() and path.suffix.lower() not in _SUFFIXES:
+        return HuggingFaceOracle(name, _LEAST_SURE_SCORE)
+    path = _model_file(path)
+    return OnnxOracle(path) if path.suffix.lower() == ".onnx" else FasterRcnnOracle("", path)
+
+
+def _local(name: str) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser can raise)
+
+
+def _model_file(path: Path) -> Path:
+    """The file itself, or the one model in a folder."""
+    files = sorted(each for each in path.iterdir() if each.suffix.lower() in _SUFFIXES) if path.is_dir() else [path]
+    if len(files) != 1:
+        held = ", ".join(each.name for each in files) or "no model"
+        raise InputError(f"Can't load the oracle {path}: it holds {held}. Name one {', '.join(_SUFFIXES)} file.")
+    return files[0]

@@ -40,10 +40,14 @@ def describe_bundle(bundle: Bundle, default_strategy: str) -> str:
         measured = profile.strategies[strategy.name]
         name = f"{strategy.name} *" if strategy.name == default_strategy else strategy.name
         times = [f"{measured.vehicle_ms:.1f}", "-" if strategy.kind == "local" else f"{measured.edge_ms:.1f}"]
-        rows.append([name, strategy.kind, f"{measured.bytes:,.0f}", f"{measured.accuracy:.3f}", *times])
+        accuracy = f"{measured.accuracy:.3f}" if profile.has_accuracy else "-"
+        rows.append([name, strategy.kind, f"{measured.bytes:,.0f}", accuracy, *times])
     notes = [
         "* The default: the most accurate local strategy.",
-        f"Measured in training on {profile.frames} validation frames. Truth: {profile.truth}.",
+        f"Measured on {profile.frames} validation frames. Truth: {profile.truth}."
+        if profile.has_accuracy
+        else "Accuracy is unmeasured, scores are the model's own, and bytes are those of a made-up picture. "
+        "To measure them, import it again with a drive.",
         f"Times are those of one thread of {profile.device}.",
     ]
     return "\n\n".join([_wrapped(facts), table(rows), _wrapped(notes)])

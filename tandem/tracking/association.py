@@ -6,7 +6,6 @@ import numpy as np
 
 from tandem.core.frame import Array
 
-
 _MIN_SIDE_PX, _MAX_COORDINATE_PX = 1e-2, 1e6
 
 # Chooses rows and columns of a matrix of merits, each at most once.

@@ -27,7 +27,7 @@ class DetectionLesson:
     """Trains on crops around objects, which hold more to learn for each FLOP than whole frames."""
 
     def __init__(self, examples: Sequence[Example]) -> None:
-        self._scenes = [_scene(each) for each in examples]
+        self._scenes = [scene_of(each) for each in examples]
         self._classes = len(examples[0].truth.boxes.classes)
 
     def images(self) -> list[Image]:
@@ -68,7 +68,8 @@ class DetectionLesson:
         return ((changed - unchanged).sum(-1) + 2 * moved * scores.amax(-1) ** 2).mean((1, 2))
 
 
-def _scene(example: Example) -> Scene:
+def scene_of(example: Example) -> Scene:
+    """An example, with the boxes that are sure enough to learn."""
     boxes, regions = example.truth.boxes, example.truth.regions
     sure = (boxes.scores > _SURE_SCORE) & (boxes.xyxy[:, 2:] > boxes.xyxy[:, :2]).all(1)
     return Scene(

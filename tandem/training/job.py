@@ -13,7 +13,7 @@ from tandem.core.errors import InputError
 from tandem.core.frame import Frame, Image
 from tandem.scoring.class_names import map_classes
 from tandem.scoring.labels import Labels, read_labels
-from tandem.scoring.truth import REFERENCE_AREA_PX, Truth, in_classes, truth_from_oracle
+from tandem.scoring.truth import REFERENCE_AREA_PX, Truth, in_classes
 from tandem.sources.images import Stills
 from tandem.sources.inputs import open_source
 from tandem.sources.source import Source
@@ -61,7 +61,7 @@ def open_job(inputs: Sequence[str], settings: TrainSettings, label_files: Sequen
         labeller = Labeller(settings.oracle)
         known = {name: number for number, name in enumerate(labeller.oracle.classes) if name != "N/A"}
         default = [name for name in ROAD_USERS if name in known] or list(known)
-        truths = [lambda frame: truth_from_oracle(labeller.label(frame.image), frame.image.shape[1::-1])] * len(sources)
+        truths = [labeller.truth] * len(sources)
         description = f"model-labelled by {Path(settings.oracle).name}"
     classes = _asked_classes(settings.classes, list(known)) or tuple(default)
     task = TaskSpec(

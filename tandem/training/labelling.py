@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from tandem.core.answers import Detections
-from tandem.core.frame import Image
+from tandem.core.frame import Frame, Image
 from tandem.models.oracle import Oracle, open_oracle
+from tandem.scoring.truth import Truth, truth_from_oracle
 
 _CACHE_FORMAT = 1
 
@@ -22,6 +23,10 @@ class Labeller:
         self.oracle = open_oracle(oracle) if isinstance(oracle, str) else oracle
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self._folder = home / "tandem" / f"labels-{_CACHE_FORMAT}" / self.oracle.id if cache else None
+
+    def truth(self, frame: Frame) -> Truth:
+        """The oracle's boxes as the frame's truth."""
+        return truth_from_oracle(self.label(frame.image), (frame.image.shape[1], frame.image.shape[0]))
 
     def label(self, image: Image) -> Detections:
         """The oracle's boxes, of all its classes."""

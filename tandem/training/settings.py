@@ -24,9 +24,14 @@ class TrainSettings(Settings):
         description="The model's input as WIDTHxHEIGHT, in multiples of 32. By default the area of 512x288, "
         "in the shape of the frames.",
     )
-    oracle: str = Field(DEFAULT_ORACLE, description="The model that labels frames: a Hugging Face name, or a folder.")
+    oracle: str = Field(
+        DEFAULT_ORACLE,
+        description="The model that labels frames: a Hugging Face name or folder, a Faster R-CNN of torchvision, "
+        "or a file of its weights, or an ONNX file. End it with @0.6 to take boxes that score above 0.6 as true.",
+    )
     backbone: str = Field(
         "mobilenetv4_conv_small.e2400_r224_in1k",
-        description="A pretrained MobileNet or EfficientNet of timm, or local-dir:FOLDER.",
+        description="A pretrained MobileNet or EfficientNet of timm, or local-dir:FOLDER. Or torchvision's SSDLite: "
+        "ssdlite (COCO's weights), ssdlite:FILE or ssdlite:imagenet.",
     )
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the first weights and the augmentation.")

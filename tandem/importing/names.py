@@ -1,0 +1,94 @@
+"""Class names, as users keep them."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from tandem.core.errors import InputError
+
+UNUSED = "N/A"  # a number that stands for no class
+NAMES_FILE = "classes.txt"
+_MAX_BYTES = 1 << 20
+# By COCO's own numbers, of which some are unused.
+COCO_BY_ID = (
+    UNUSED, "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat", "traffic light",
+    "fire hydrant", UNUSED, "stop sign", "parking meter", "bench", "bird", "cat", "dog", "horse", "sheep", "cow",
+    "elephant", "bear", "zebra", "giraffe", UNUSED, "backpack", "umbrella", UNUSED, UNUSED, "handbag", "tie",
+    "suitcase", "frisbee", "skis", "snowboard", "sports ball", "kite", "baseball bat", "baseball glove",
+    "skateboard", "surfboard", "tennis racket", "bottle", UNUSED, "wine glass", "cup", "fork", "knife", "spoon",
+    "bowl", "banana", "apple", "sandwich", "orange", "broccoli", "carrot", "hot dog", "pizza", "donut", "cake",
+    "chair", "couch", "potted plant", "bed", UNUSED, "dining table", UNUSED, UNUSED, "toilet", UNUSED, "tv",
+    "laptop", "mouse", "remote", "keyboard", "cell phone", "microwave", "oven", "toaster", "sink", "refrigerator",
+    UNUSED, "book", "clock", "vase", "scissors", "teddy bear", "hair drier", "toothbrush",
+)  # fmt: skip
+COCO = tuple(name for name in COCO_BY_ID if name != UNUSED)
+
+
+def asked_names(text: str) -> tuple[str, ...]:
+    """The names that `--classes` gives."""
+    if text.lower() == "coco":
+        return COCO
+    path = os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser can raise)
+    if os.path.isfile(path) or text.lower().endswith((".txt", ".names", ".yaml", ".yml", ".json")):
+        return read_names(Path(path))
+    return listed_names(text.strip(", ").split(","), "--classes")
+
+
+def read_names(path: Path) -> tuple[str, ...]:
+    """The names in a text file, a data set's YAML file, or a Hugging Face config.json."""
+    if path.suffix.lower() in (".yaml", ".yml", ".json"):
+        return listed_names(read_document(path), str(path))
+    lines = [line for line in _read_text(path).splitlines() if line.strip()]
+    return listed_names(lines[0].split(",") if len(lines) == 1 else lines, str(path))
+
+
+def read_document(path: Path) -> object:
+    """The content of a small YAML or JSON file."""
+    return parse_document(_read_text(path), str(path))
+
+
+def parse_document(text: str, origin: str) -> object:
+    """YAML, JSON or a Python dict, with every scalar as text: `no` and `007` may be names."""
+    try:
+        return yaml.load(text.replace("\t", " "), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"Can't read {origin}: {' '.join(str(error).split())}. Mend it, or export again.") from error
+
+
+def listed_names(content: object, origin: str) -> tuple[str, ...]:
+    """The names in a list, or in a mapping from their numbers, which may lie under `names` or `id2label`."""
+    if isinstance(content, dict):
+        content = content.get("names", content.get("id2label", content))
+    if isinstance(content, dict) and content and all(key.isdecimal() and len(key) < 5 for key in content):
+        content = [content.get(str(number), UNUSED) for number in range(max(map(int, content)) + 1)]
+    if not isinstance(content, list) or not content or not all(isinstance(n, str) and n.strip() for n in content):
+        raise InputError(f"{origin} holds no list of class names. Give them in the model's order, with none empty.")
+    return tuple(UNUSED if name.strip() == "__background__" else name.strip() for name in content)
+
+
+def with_background(names: tuple[str, ...]) -> tuple[str, ...]:
+    """The names by torchvision's numbers, where 0 is the background."""
+    if names == COCO:
+        return COCO_BY_ID
+    return (UNUSED, *names[names[0].lower() in ("n/a", "background") :])
+
+
+def class_ids(names: Sequence[str]) -> dict[str, int]:
+    """Each class's number: COCO's own for a model of COCO's classes, else the model's."""
+    numbered = COCO_BY_ID if tuple(names) == COCO else names
+    return {name: number for number, name in enumerate(numbered) if name != UNUSED}
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"{path} is over {_MAX_BYTES >> 20} MB, so it is no list of classes. Name another file.")
+        content = path.read_bytes()
+        return content.decode(json.detect_encoding(content))
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}. Check its name and permissions.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
