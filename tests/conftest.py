@@ -1,10 +1,13 @@
-"""A drive and a real bundle for every test. They are kept in pytest's cache; `--cache-clear` makes them afresh."""
+"""A drive, a real bundle and an S3 server. The first two are kept in pytest's cache until `--cache-clear`."""
 
+import os
+import secrets
 import subprocess
 import sys
 
 import pytest
 
+from tests.storage.server import MINIO, S3Server
 from tests.synthetic import write_drive
 
 
@@ -28,3 +31,23 @@ def bundle_path(drive, drive_labels):
         options = ["--labels", drive_labels, "--out", out, "--minutes", "1", "--size", "320x192"]
         subprocess.run([sys.executable, "-m", "tandem", "train", drive, *options], check=True)
     return out
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    if not MINIO.exists():
+        pytest.skip("MinIO is not in .servers; .ci/run installs it")
+    with S3Server(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3_url(s3_server, monkeypatch):
+    """A store in a new bucket. Its keys, and no others, are in the environment."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in s3_server.environment.items():
+        monkeypatch.setenv(name, value)
+    bucket = f"test-{secrets.token_hex(4)}"
+    s3_server.client.create_bucket(Bucket=bucket)
+    return f"{s3_server.endpoint}/{bucket}/fleet"

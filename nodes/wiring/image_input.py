@@ -33,13 +33,23 @@ class ImageTopicSettings(Settings):
 
 
 class ImageInput:
-    """Calls back with each picture in BGR. `take` must return at once, so that no frame waits behind another."""
+    """Calls back with each picture in BGR. `take` must return at once, so that no frame waits behind another.
 
-    def __init__(self, node: TandemNode, topic: str, take: Callable[[Image, Header], None]) -> None:
+    A frame that `wants` declines is not decoded.
+    """
+
+    def __init__(
+        self,
+        node: TandemNode,
+        topic: str,
+        take: Callable[[Image, Header], None],
+        wants: Callable[[], bool] = lambda: True,
+    ) -> None:
         self.broken_frames = 0
         self._node = node
         self._topic = topic
         self._take = take
+        self._wants = wants
         self._subscription: Any = None
         self._subscribed_as: tuple[str, ReliabilityPolicy] | None = None
         self._safe_bytes = math.inf  # a larger frame gets one warning
@@ -85,6 +95,8 @@ class ImageInput:
                 "defaults most are lost on the way, uncounted. Unless the camera's DDS is tuned already, start it with "
                 "FASTRTPS_DEFAULT_PROFILES_FILE set to tandem_ros's config/large_images.xml."
             )
+        if not self._wants():
+            return
         try:
             image = decode_raw(message) if isinstance(message, ImageMessage) else decode_compressed(message.data)
         except InputError as error:

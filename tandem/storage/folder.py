@@ -1,12 +1,15 @@
 """The embedded store: a file for each object."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tandem.core.files import replace_durably
-from tandem.storage.store import Entry, MissingError, StoreError
+from tandem.storage.store import BLOCK_BYTES, Entry, MissingError, Pace, StoreError, checked_key
+
+_ABANDONED_S = 3600.0
 
 
 class FolderStore:
@@ -16,8 +19,11 @@ class FolderStore:
         self._root = folder.expanduser().resolve()
         self.url = str(self._root)
 
-    def put(self, key: str, content: bytes) -> None:
+    def put(self, key: str, content: bytes, pace: Pace | None = None) -> None:
         """Stores or replaces an object, whole or not at all."""
+        if pace is not None:
+            for start in range(0, len(content), BLOCK_BYTES):
+                pace(min(BLOCK_BYTES, len(content) - start))
         with self._faults("write", key):
             replace_durably(self._path(key), content)
 
@@ -40,8 +46,8 @@ class FolderStore:
                 return
             for name, each in sorted((each.name + "/" * each.is_dir(), each) for each in found):
                 if name.startswith("."):
-                    continue
-                if name.endswith("/"):
+                    _remove_if_abandoned(Path(each))
+                elif name.endswith("/"):
                     yield from self.entries(prefix + name)
                 else:
                     with suppress(FileNotFoundError):  # deleted meanwhile
@@ -54,9 +60,7 @@ class FolderStore:
                 self._path(key).unlink(missing_ok=True)
 
     def _path(self, key: str) -> Path:
-        if any(not name or name.startswith(".") for name in key.split("/")):
-            raise StoreError(f"{key!r} can't be an object's key.")
-        return self._root / key
+        return self._root / checked_key(key)
 
     @contextmanager
     def _faults(self, verb: str, key: str) -> Iterator[None]:
@@ -64,3 +68,10 @@ class FolderStore:
             yield
         except OSError as error:
             raise StoreError(f"Can't {verb} {key} in the store {self.url}: {error.strerror}.") from error
+
+
+def _remove_if_abandoned(path: Path) -> None:
+    """What a killed writer left may be video, which no key would ever delete."""
+    with suppress(OSError):
+        if path.match(f".{'[0-9a-f]' * 16}.new") and time.time() - path.stat().st_mtime > _ABANDONED_S:
+            path.unlink()

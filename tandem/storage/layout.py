@@ -10,6 +10,9 @@ SAMPLES = "samples/"  # VEHICLE/SEGMENT.*, what the cloud made of that segment
 STATUS = "status/"  # VEHICLE/*, written by that vehicle
 RELEASES = "releases/"  # signed metadata, and the bundles' parts
 LOOP = "loop/"  # the cloud's progress and reports, which hold no picture
+PRIVACY = "privacy/"  # how long video is kept, and what has been forgotten
+
+VEHICLE_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 
 _KEY = re.compile(r"(?:uploads|samples)/([^/]+)/([0-9]{13})-([0-9]{13})-([0-9a-f]{8})\.[^/]+")
 

@@ -1,11 +1,40 @@
 """From what a user names to a store."""
 
+import re
 from pathlib import Path
+from urllib.parse import unquote
 
+from tandem.core.errors import InputError
 from tandem.storage.folder import FolderStore
 from tandem.storage.store import Store
 
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):/(/?)(.*)", re.DOTALL)
+_GOOGLE = "https://storage.googleapis.com"
+_FORMS = "Give a folder, s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or https://HOST/BUCKET/PREFIX."
+
 
 def open_store(url: str) -> Store:
-    """The store at a folder's path. Nothing is read or sent yet; InputError if the name can't be used."""
-    return FolderStore(Path(url))
+    """The store at a folder's path or a URL. Nothing is read or sent yet; InputError if the name can't be used."""
+    if not url.strip() or "\0" in url:
+        raise InputError(f"No store is named. {_FORMS}")
+    if (found := _URL.fullmatch(url)) is None:
+        return FolderStore(Path(url))
+    scheme, rest = found[1].lower(), found[3]
+    if "@" in rest.partition("/")[0]:  # the URL isn't repeated, since it holds a secret
+        raise InputError("A store's URL can't hold keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead.")
+    if scheme == "file":
+        path = rest.removeprefix("localhost") if found[2] else f"/{rest}"
+        if not path.startswith("/"):
+            raise InputError(f"The store {url} names a host. Write file:///PATH, with three slashes.")
+        return FolderStore(Path(unquote(path)))
+    endpoint = _GOOGLE if scheme == "gs" else None
+    if scheme in ("http", "https"):
+        host, _, rest = rest.partition("/")
+        endpoint = f"{scheme}://{host}"
+    bucket, _, prefix = rest.rstrip("/").partition("/")
+    is_known = scheme in ("s3", "gs", "http", "https") and found[2]
+    if not is_known or not re.fullmatch(r"[\w.-]{3,222}", bucket, re.ASCII) or re.search(r"//|/\.|\?", rest):
+        raise InputError(f"{url!r} is not a store. {_FORMS}")
+    from tandem.storage.s3 import S3Store  # boto3 is slow to import, and large
+
+    return S3Store(url, endpoint, bucket, f"{prefix}/" if prefix else "")

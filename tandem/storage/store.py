@@ -1,10 +1,13 @@
 """The interface of a store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from tandem.core.errors import TandemError
+
+BLOCK_BYTES = 4096
+Pace = Callable[[int], None]  # is told of each block before it is sent, and may wait, or raise StoreError
 
 
 class StoreError(TandemError):
@@ -29,7 +32,7 @@ class Store(Protocol):
 
     url: str
 
-    def put(self, key: str, content: bytes) -> None:
+    def put(self, key: str, content: bytes, pace: Pace | None = None) -> None:
         """Stores or replaces an object, whole or not at all."""
 
     def get(self, key: str, start: int = 0, count: int | None = None) -> bytes:
@@ -40,3 +43,18 @@ class Store(Protocol):
 
     def delete(self, keys: Iterable[str]) -> None:
         """Removes those of the objects that exist."""
+
+
+@runtime_checkable
+class SelfExpiring(Protocol):
+    """A store that can delete old objects while nothing of Tandem runs."""
+
+    def expire_after(self, prefixes: Sequence[str], days: int) -> None:
+        """Has it delete what is under those prefixes, that long after it was stored."""
+
+
+def checked_key(key: str) -> str:
+    """The key; StoreError if one of its names is empty or starts with a dot."""
+    if "\0" in key or any(not name or name.startswith(".") for name in key.split("/")):
+        raise StoreError(f"{key!r} can't be an object's key.")
+    return key
