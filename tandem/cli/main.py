@@ -5,10 +5,12 @@ import sys
 
 import typer
 
+from tandem.cli.cloud import cloud
 from tandem.cli.demo import demo
 from tandem.cli.detect import detect
 from tandem.cli.edge import edge
 from tandem.cli.evaluate import evaluate
+from tandem.cli.export import export
 from tandem.cli.fleet import fleet
 from tandem.cli.import_model import import_model
 from tandem.cli.info import info
@@ -33,6 +35,8 @@ app.command()(info)
 app.command()(track)
 app.command()(launch)
 app.command()(edge)
+app.command()(cloud)
+app.command()(export)
 app.add_typer(fleet, name="fleet")
 
 

@@ -1,4 +1,4 @@
-"""A segment's labelled pictures: one zip file that is named after the segment, so that it goes when the segment does."""
+"""A segment's labelled pictures: one zip file, named after the segment so that it goes when the segment does."""
 
 from __future__ import annotations
 

@@ -1,7 +1,8 @@
 """The two kinds of label file: a COCO data set, and the list that `tandem detect` writes."""
 
+import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -103,6 +104,15 @@ def parse_labels(path: Path) -> CocoDataSet | list[Found]:
         return TypeAdapter(CocoDataSet).validate_python(content)
     except ValidationError as error:
         raise InputError(f"The labels {path} have a fault: {first_fault(error)}. {advice}") from error
+
+
+def model_mark(boxes: Iterable[tuple[str, Sequence[float]]]) -> str:
+    """What an exported image's name carries of its model-made boxes, each a class and a bbox.
+
+    Labelling tools drop keys that they don't know, but keep file names. So this tells whether anyone changed a box.
+    """
+    content = sorted((name, [round(each) for each in box]) for name, box in boxes)
+    return f"-model-{hashlib.sha256(json.dumps(content).encode()).hexdigest()[:8]}"
 
 
 def write_detections(file: TextIO, answers: Iterable[tuple[int, Detections]], class_ids: Mapping[str, int]) -> None:

@@ -13,7 +13,7 @@ from tandem.core.answers import Detections
 from tandem.core.errors import InputError
 from tandem.core.frame import Array, Frame
 from tandem.scoring.class_names import marks_region
-from tandem.scoring.label_formats import Box, CocoAnnotation, CocoDataSet, CocoImage, Found, parse_labels
+from tandem.scoring.label_formats import Box, CocoAnnotation, CocoDataSet, CocoImage, Found, model_mark, parse_labels
 from tandem.scoring.truth import Truth, truth_from_oracle
 from tandem.sources.images import Stills
 from tandem.sources.source import Source
@@ -90,7 +90,6 @@ class _DataSetLabels:
         ids = {name: number for number, name in reversed(names.items())}
         self.classes = tuple(dict.fromkeys(names.values()))
         self.class_ids = tuple(ids[name] for name in self.classes)
-        self.description = f"the labels in {path.name}"
         self._label_of = {number: self.classes.index(name) for number, name in names.items()}
         self._annotations: dict[int | str, list[CocoAnnotation]] = defaultdict(list)
         for each in content.annotations:
@@ -99,6 +98,7 @@ class _DataSetLabels:
             raise InputError(f"The labels {path} mark no object. Export them again, with their boxes.")
         _check_units(path, _corners([each.bbox for each in content.annotations]))
         self._matched: dict[Source, dict[int, CocoImage]] = {}
+        self.description = self._describe({each.id: each.name for each in content.categories})
 
     def indices(self, source: Source) -> list[int]:
         return sorted(self._images_of(source))
@@ -118,6 +118,18 @@ class _DataSetLabels:
         regions = _corners([each.bbox for each in annotations if not self._is_object(each)])
         has_no_area = (xyxy[:, 2] <= xyxy[:, 0]) | (xyxy[:, 3] <= xyxy[:, 1])
         return Truth(Detections(xyxy, np.ones(len(xyxy), np.float32), labels, self.classes), has_no_area, regions)
+
+    def _describe(self, names: Mapping[int, str]) -> str:
+        """Says how much of the file is still as `tandem export` wrote it."""
+        unchanged = sum(
+            model_mark((names[each.category_id], each.bbox) for each in self._annotations.get(image.id, []))
+            in (image.file_name or "")
+            for image in self._images
+        )
+        if unchanged == len(self._images):
+            return f"model-labelled, from {self._path.name}"
+        rest = f", of whose {len(self._images)} images {unchanged} are model-labelled and unchanged"
+        return f"the labels in {self._path.name}{rest if unchanged else ''}"
 
     def _is_object(self, annotation: CocoAnnotation) -> bool:
         return annotation.category_id in self._label_of and not (annotation.iscrowd or annotation.ignore)

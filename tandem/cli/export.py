@@ -1,0 +1,33 @@
+"""`tandem export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tandem.training.settings import ROAD_USERS
+
+
+def export(
+    store: Annotated[str, typer.Argument(metavar="STORE", help="The store that `tandem cloud` works on.")],
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="A new or empty folder.")],
+    vehicles: Annotated[
+        list[str] | None, typer.Option("--vehicle", metavar="NAME", help="Only this vehicle. Repeat it, or use commas.")
+    ] = None,
+    start: Annotated[str, typer.Option("--from", metavar="TIME", help="Such as '2027-03-01 14:00Z' or '2h ago'.")] = "",
+    end: Annotated[str, typer.Option("--to", metavar="TIME", help="Included: a date means all of that day.")] = "",
+    zone: Annotated[str, typer.Option(help="Of times that name none: UTC, local, +02:00, Europe/Berlin.")] = "",
+    classes: Annotated[str, typer.Option(help="The oracle's classes, separated by commas.")] = ",".join(ROAD_USERS),
+    min_score: Annotated[float, typer.Option(min=0, max=1, help="Leave out the oracle's boxes below this.")] = 0.8,
+) -> None:
+    """Write the loop's model-labelled samples as a COCO data set, for people to correct."""
+    from tandem.cli.fleet_folder import split_names
+    from tandem.cli.times import span_ms
+    from tandem.cloud import export as coco
+    from tandem.storage.opening import open_store
+
+    wanted = [name.strip() for name in classes.split(",") if name.strip()]
+    span = span_ms(start, end, zone)
+    images, boxes = coco.export(open_store(store), out, wanted, min_score, split_names(vehicles), span)
+    typer.echo(f"Wrote {out}: {images:,} images with {boxes:,} model-labelled boxes.")
+    typer.echo("These pictures show people, and `tandem fleet forget` doesn't reach them here.")

@@ -1,0 +1,99 @@
+"""A worker's second job: from labelled pictures to a candidate, and the gate's verdict on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tandem.bundle.folder import Bundle
+from tandem.bundle.manifest import TaskSpec
+from tandem.cloud.gate import Verdict, judge
+from tandem.cloud.own_classes import Teacher, own_classes
+from tandem.cloud.samples import Picture
+from tandem.cloud.settings import CloudSettings
+from tandem.core.errors import InputError
+from tandem.scoring.truth import in_classes
+from tandem.training.frames import Example, example_of
+from tandem.training.job import best_size
+from tandem.training.settings import ROAD_USERS
+
+_SIZE_EXAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Material:
+    """All that a window learns from, and is judged on."""
+
+    new: list[Picture]
+    earlier: list[Picture]  # from earlier windows, and from the user's drives
+    human: list[Picture]
+    parent: Bundle | None
+    rivals: list[Bundle]  # other bundles that the candidate must keep up with
+    teacher: Bundle | None  # for the classes that the oracle doesn't know
+    oracle_classes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A candidate, and what speaks for or against it."""
+
+    candidate: Bundle
+    verdict: Verdict
+    agreement: dict[str, float]  # for each class that the oracle doesn't know, the AP50 against its teacher
+
+
+def learn(material: Material, settings: CloudSettings) -> Outcome:
+    """Trains and judges. InputError, whose message is the reason, if the window can't give a candidate."""
+    from tandem.training.retraining import retrain
+
+    if not material.new:
+        raise InputError("It has no labelled frames.")
+    task = _task(material)
+    drives: dict[str, int] = {}
+
+    def examples(pictures: Sequence[Picture]) -> list[Example]:
+        return [
+            example_of(
+                each.frame(),
+                in_classes(each.truth, task.classes),
+                task.width,
+                task.height,
+                drives.setdefault(each.drive, len(drives)),
+                each.held_out,
+            )
+            for each in pictures
+        ]
+
+    new, earlier = examples(material.new), examples(material.earlier)
+    own = own_classes(task.classes, material.oracle_classes)
+    teacher = Teacher(material.teacher, own) if own and material.teacher else None
+    if teacher:
+        new, earlier = list(map(teacher.taught, new)), list(map(teacher.taught, earlier))
+    for is_held_out, use in ((False, "training"), (True, "held-out")):
+        if all(each.truth.ignored.all() for each in new if each.validates == is_held_out):
+            raise InputError(f"Its {use} frames show none of these: {', '.join(task.classes)}.")
+
+    candidate = retrain(material.parent, task, new, earlier, settings, settings.truth, settings.training_s)
+
+    def held_out(given: Sequence[Example]) -> list[Example]:
+        return [teacher.unscored(each) if teacher else each for each in given if each.validates]
+
+    rivals, human = material.rivals, examples(material.human)
+    verdict = judge(candidate, material.parent, rivals, held_out(new), held_out(earlier), human, settings)
+    return Outcome(candidate, verdict, teacher.agreement(candidate, [*new, *earlier]) if teacher else {})
+
+
+def _task(material: Material) -> TaskSpec:
+    """The parent's, if that can be trained on. Else one in the frames' shape, of its classes or of the road users."""
+    parent = material.parent
+    if parent and parent.manifest.weights in parent.parts:
+        return parent.manifest.task
+    if parent:
+        classes, ids = parent.manifest.task.classes, parent.manifest.task.class_ids
+    else:
+        known = [name for name in material.oracle_classes if name != "N/A"]
+        classes = tuple(dict.fromkeys([name for name in ROAD_USERS if name in known] or known))
+        ids = tuple(map(material.oracle_classes.index, classes))
+    sizes = [each.size for each in material.new[:: max(1, len(material.new) // _SIZE_EXAMPLES)]]
+    width, height = best_size([np.empty((height, width, 0), np.uint8) for width, height in sizes], [1] * len(sizes))
+    return TaskSpec(kind="detect", classes=classes, class_ids=ids, width=width, height=height)
