@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from tandem.core.errors import InputError
 from tandem.core.strategy import Strategy
@@ -66,7 +66,30 @@ class JpegCodec(Record):
     scale: float = Field(default=1.0, gt=0, le=1)
 
 
-Codec = Annotated[FeatureCodec | JpegCodec, Field(discriminator="kind")]
+class Float32Codec(Record):
+    """Sends `source` as it is. If that is a latent, the edge's graph `decoder` makes `restores` from it."""
+
+    kind: Literal["float32"] = "float32"
+    source: str
+    shape: tuple[PositiveInt, ...]  # of `source`, without its batch axis
+    decoder: str | None = None
+    restores: str | None = None
+
+    @model_validator(mode="after")
+    def _decoder_restores(self) -> Float32Codec:
+        if (self.decoder is None) != (self.restores is None):
+            raise ValueError("a codec needs both a decoder and the tensor that it restores, or neither")
+        return self
+
+
+Codec = Annotated[FeatureCodec | JpegCodec | Float32Codec, Field(discriminator="kind")]
+
+
+def decoders(codec: Codec) -> dict[str, str]:
+    """The codec's decoder graph, by the tensor that it restores. Empty if the edge goes on from what was sent."""
+    if isinstance(codec, JpegCodec) or codec.decoder is None or codec.restores is None:
+        return {}
+    return {codec.restores: codec.decoder}
 
 
 class Calibration(Record):
@@ -100,7 +123,7 @@ class Manifest(Record):
         except graphlib.CycleError as error:
             raise ValueError(f"graph {error.args[1][0]} is computed from itself") from error
         for name, codec in self.codecs.items():
-            if isinstance(codec, FeatureCodec) and not {codec.source, codec.decoder, codec.restores} <= known:
+            if not {codec.source, *decoders(codec), *decoders(codec).values()} <= known:
                 raise ValueError(f"codec {name} names a tensor that no graph computes")
         exits = {each.name for each in self.strategies if each.kind == "local"} & set(self.graphs)
         for each in self.strategies:
@@ -156,10 +179,7 @@ class Manifest(Record):
         if strategy.codec is None or strategy.tail is None:
             return []
         codec = self.codecs[strategy.codec]
-        if isinstance(codec, FeatureCodec):
-            graphs = [codec.decoder, *self.graphs_for(strategy.tail, [codec.restores])]
-        else:
-            graphs = self.graphs_for(strategy.tail)
+        graphs = [*decoders(codec).values(), *self.graphs_for(strategy.tail, [codec.source, *decoders(codec)])]
         return [f"decode:{strategy.codec}", *graphs, READ]
 
     def heavy_graphs(self, strategy: Strategy) -> tuple[str, ...]:

@@ -11,9 +11,10 @@ import numpy as np
 from pydantic import ValidationError
 
 from tandem.bundle.folder import Bundle
-from tandem.bundle.manifest import IMAGE, PREPARE, READ, Calibration, FeatureCodec
+from tandem.bundle.manifest import IMAGE, PREPARE, READ, Calibration, FeatureCodec, Float32Codec, decoders
 from tandem.coding.codec import Coder
 from tandem.coding.features import FeatureCoder, Tables
+from tandem.coding.floats import Float32Coder
 from tandem.coding.jpeg import JpegCoder
 from tandem.core.answers import Answer, Detections
 from tandem.core.errors import BundleError, InputError, first_fault
@@ -66,8 +67,8 @@ class Model:
         work = _Work(self, {} if step_ms is None else step_ms)
         codec = self.manifest.codecs[strategy.codec]
         work.tensors[codec.source] = work.timed(f"decode:{strategy.codec}", self.coder(strategy.codec).decode, payload)
-        if isinstance(codec, FeatureCodec):
-            work.tensors[codec.restores] = work.tensor(codec.decoder)
+        for restored, decoder in decoders(codec).items():
+            work.tensors[restored] = work.tensor(decoder)
         return work.reply(strategy.tail, strategy.name)
 
     def read(self, output: Array, strategy_name: str) -> bytes:
@@ -93,6 +94,8 @@ class Model:
                     self._coders[name] = FeatureCoder(Tables.model_validate_json(self.bundle.parts[codec.tables]))
                 except ValidationError as error:
                     raise BundleError(f"The bundle's tables for {name} are damaged: {first_fault(error)}.") from error
+            elif isinstance(codec, Float32Codec):
+                self._coders[name] = Float32Coder(codec.shape)
             else:
                 self._coders[name] = JpegCoder(task.width, task.height, codec.quality, codec.scale)
         return self._coders[name]
