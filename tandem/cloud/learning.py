@@ -48,7 +48,7 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
 
     if not material.new:
         raise InputError("It has no labelled frames.")
-    task = _task(material)
+    task = task_for(material)
     drives: dict[str, int] = {}
 
     def examples(pictures: Sequence[Picture]) -> list[Example]:
@@ -83,7 +83,7 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
     return Outcome(candidate, verdict, teacher.agreement(candidate, [*new, *earlier]) if teacher else {})
 
 
-def _task(material: Material) -> TaskSpec:
+def task_for(material: Material) -> TaskSpec:
     """The parent's, if that can be trained on. Else one in the frames' shape, of its classes or of the road users."""
     parent = material.parent
     if parent and parent.manifest.weights in parent.parts:
