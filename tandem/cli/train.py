@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from tandem.cli.options import with_options
+from tandem.reports.progress_lines import ProgressLines
 from tandem.training.settings import TrainSettings
 
 
@@ -20,7 +21,7 @@ def train(
     ] = None,
 ) -> None:
     """Train a bundle from drives, with no labels. Run it again to resume after an interruption."""
-    started_s = time.monotonic()
+    started_s, show = time.monotonic(), ProgressLines()
     from tandem.training import pipeline
 
-    pipeline.train(inputs, out.expanduser(), settings, labels or [], started_s)
+    pipeline.train(inputs, out.expanduser(), settings, labels or [], started_s, show)

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from tandem.bundle.folder import Bundle
 from tandem.cloud.gate_scoring import Answers, HeldOut, fingerprint
@@ -77,13 +78,7 @@ def _checks(
         return
 
     own, theirs = _roles(model, model), {rival: _roles(rival, model) for rival in rivals}
-    settled = []
-    for role in dict.fromkeys([*own, *(each.name for each in rivals[-1].manifest.strategies)]):
-        prints = {fingerprint(rival.manifest, roles[role]) for rival, roles in theirs.items() if role in roles}
-        if role not in own or not prints:
-            settled.append(check(strategy=role, outcome="not judged", note="the bundles don't share it"))
-        elif role != DEFAULT and prints == {fingerprint(model.manifest, own[role])}:
-            settled.append(check(strategy=role, outcome="passed", note="unchanged"))
+    settled = [check(strategy=role, outcome=outcome, note=note) for role, outcome, note in _settled(model, theirs)]
     judged = [role for role in own if role not in {each.strategy for each in settled}]
 
     def figures(of: Model, roles: dict[str, Strategy]) -> dict[str, dict[str, float]]:
@@ -99,15 +94,26 @@ def _checks(
                 continue
             value = mine[role][subject]
             best, rival_id = max((each[role][subject], key) for key, each in others.items() if role in each)
-            if (role, subject) != (DEFAULT, ALL):
-                needed = best - settings.margin - settings.noise / math.sqrt(frames.distinct_objects[subject])
-            elif name == NEW:
-                needed = math.nextafter(best + settings.min_gain, math.inf)
+            if (role, subject) == (DEFAULT, ALL):
+                needed = math.nextafter(best + settings.min_gain, math.inf) if name == NEW else best - settings.margin
             else:
-                needed = best - settings.margin
+                needed = best - settings.margin - settings.noise / math.sqrt(frames.distinct_objects[subject])
             outcome = "passed" if value >= needed else "failed"
             yield one(outcome=outcome, value=value, needed=max(0.0, needed), rival=rival_id, rival_value=best)
     yield from settled
+
+
+def _settled(
+    model: Model, theirs: dict[Model, dict[str, Strategy]]
+) -> Iterator[tuple[str, Literal["passed", "not judged"], str]]:
+    """The strategies that need no run, of the candidate and of the last rival, with the outcome and its reason."""
+    own = {each.name: each for each in model.manifest.strategies}
+    for name in dict.fromkeys([*own, *(each.name for each in list(theirs)[-1].manifest.strategies)]):
+        prints = {fingerprint(rival.manifest, roles[name]) for rival, roles in theirs.items() if name in roles}
+        if name not in own or not prints:
+            yield name, "not judged", "the bundles don't share it"
+        elif prints == {fingerprint(model.manifest, own[name])}:
+            yield name, "passed", "unchanged"
 
 
 def _roles(model: Model, candidate: Model) -> dict[str, Strategy]:

@@ -20,10 +20,20 @@ _JPEG_QUALITIES = (30, 75)
 Tensors = dict[str, Array]  # one frame's, by name, as a bundle's graphs exchange them
 
 
+def exported(
+    name: str, module: nn.Module, reads: tuple[str, ...], example: Tensors, engine: Engine
+) -> tuple[Graph, bytes]:
+    """A block's float32 graph and its part, checked against torch. The block moves to the CPU."""
+    block, inputs = ChannelsLast(module.cpu()), [example[each] for each in reads]
+    onnx = block.onnx(name, reads, inputs)
+    check_graph(name, engine, onnx, inputs, block.compute(inputs))
+    return Graph(part=digest(onnx), inputs=reads, flops=block.flops(inputs)), onnx
+
+
 def assemble(
     model: StagedModel, bottlenecks: Mapping[str, Bottleneck], inputs: Sequence[Array], engine: Engine
 ) -> tuple[Bundle, list[Tensors]]:
-    """A float32 bundle that is checked against torch but not yet measured, and every tensor for those inputs."""
+    """A float32 bundle that is checked against torch but not yet measured, and its graphs' inputs for those frames."""
     examples: list[Tensors] = [{IMAGE: each} for each in inputs]
     parts: dict[str, bytes] = {}
     graphs: dict[str, Graph] = {}
@@ -34,21 +44,19 @@ def assemble(
         parts[digest(content)] = content
         return digest(content)
 
-    def add_graph(name: str, module: nn.Module, reads: tuple[str, ...]) -> None:
-        block = ChannelsLast(module.cpu())
-        for tensors in examples:
+    def add_graph(name: str, module: nn.Module, reads: tuple[str, ...], is_read: bool = True) -> None:
+        graphs[name], onnx = exported(name, module, reads, examples[0], engine)
+        add_part(onnx)
+        block = ChannelsLast(module)
+        for tensors in examples if is_read else ():
             tensors[name] = block.compute([tensors[each] for each in reads])
-        first = [examples[0][each] for each in reads]
-        onnx = block.onnx(name, reads, first)
-        check_graph(name, engine, onnx, first, examples[0][name])
-        graphs[name] = Graph(part=add_part(onnx), inputs=reads, flops=block.flops(first))
 
     for name, reads in model.reads.items():
-        add_graph(name, model.blocks[name], reads)
+        add_graph(name, model.blocks[name], reads, any(name in each for each in model.reads.values()))
     for number, (split, bottleneck) in enumerate(bottlenecks.items(), 1):
         encoder, decoder = f"encoder{number}", f"decoder{number}"
         add_graph(encoder, bottleneck.encoder, (split,))
-        add_graph(decoder, bottleneck.decoder, (encoder,))
+        add_graph(decoder, bottleneck.decoder, (encoder,), is_read=False)
         latents = np.concatenate([tensors[encoder] for tensors in examples])
         for rate, steps in enumerate(bottleneck.log_steps.detach().exp().cpu().numpy(), 1):
             name, tables = f"split{number}-r{rate}", add_part(Tables.fit(latents, steps).model_dump_json().encode())

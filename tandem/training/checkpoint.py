@@ -6,12 +6,12 @@ from pathlib import Path
 
 import safetensors
 from pydantic import BaseModel, ValidationError
-from torch import Tensor, nn
+from torch import Tensor
 
 from tandem.core.files import replace_durably
 from tandem.models.bottleneck import Bottleneck
 from tandem.models.staged import StagedModel
-from tandem.training.finishing import weights_of
+from tandem.training.weights import stored, weights_of
 
 _log = logging.getLogger(__name__)
 
@@ -34,33 +34,22 @@ class Checkpoint:
         out = out.resolve()
         self._path = out.with_name(f"{out.name}.partial")
         self.state = RunState(job=job)
-        self._tensors: dict[str, Tensor] = {}
+        self.weights: dict[str, Tensor] = {}
         if not self._path.exists():
             return
         try:
             with safetensors.safe_open(self._path, "pt") as file:
                 state = RunState.model_validate_json((file.metadata() or {})["state"])
                 if (state.format, state.job) == (self.state.format, job):
-                    self.state, self._tensors = state, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                    self.state, self.weights = state, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
                     return
             _log.warning("%s is from other inputs or settings, so training starts afresh.", self._path)
         except (safetensors.SafetensorError, ValidationError, KeyError):
             _log.warning("%s is damaged, so training starts afresh.", self._path)
 
-    def restore(self, modules: Mapping[str, nn.Module]) -> None:
-        """Gives each module its saved weights, if it has any. The names are those of `weights_of`."""
-        for prefix, module in modules.items():
-            own = {
-                name.removeprefix(f"{prefix}."): each
-                for name, each in self._tensors.items()
-                if name.startswith(f"{prefix}.")
-            }
-            if own:
-                module.load_state_dict(own)
-
     def save(self, model: StagedModel, bottlenecks: Mapping[str, Bottleneck]) -> None:
         """Replaces the file in one step, so an interruption leaves the old state or the new."""
-        replace_durably(self._path, weights_of(model, bottlenecks, {"state": self.state.model_dump_json()}))
+        replace_durably(self._path, stored(weights_of(model, bottlenecks), {"state": self.state.model_dump_json()}))
 
     def remove(self) -> None:
         """Ends the run."""

@@ -1,6 +1,7 @@
 """Trains a staged model's exits together, and then the bottlenecks at its splits."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -26,23 +27,55 @@ _LEARNING_RATE = 3e-3
 RATE_PRICES = (4e-2, 1e-2, 2.5e-3, 6e-4)
 
 
-def fit_exits(model: StagedModel, lesson: Lesson, progress: Progress, random: np.random.Generator) -> None:
-    """Trains the trunk and all exits on the sum of their losses, in which deeper exits weigh more."""
+@dataclass(frozen=True)
+class Effort:
+    """How hard to train."""
+
+    pace: float = 1.0  # times the learning rate
+    batch: int = 0  # 0 suits the device
+    steps: int = 0  # for the exits; 0 leaves it to the clock
+
+
+_USUAL = Effort()
+
+
+def fit_exits(
+    model: StagedModel,
+    lesson: Lesson,
+    progress: Progress,
+    random: np.random.Generator,
+    effort: Effort = _USUAL,
+    trunk: bool = True,
+) -> int:
+    """Trains all exits on the sum of their losses, in which deeper exits weigh more. Gives the examples it used.
+
+    Without `trunk`, nothing changes in the other blocks, not even their norms' statistics.
+    """
     device = next(model.parameters()).device
+    size = effort.batch or _BATCH[device.type]
+    features = [each for name in model.exits for each in model.reads[name] if each not in model.exits]
 
     def loss() -> Tensor:
-        batch = lesson.batch(random, _BATCH[device.type])
+        batch = lesson.batch(random, size)
         targets = tuple(each.to(device) for each in batch.targets)
         with mixed_precision(device):
-            tensors = model({IMAGE: _as_input(batch.images, device)}, model.exits)
+            with torch.set_grad_enabled(trunk):
+                tensors = model({IMAGE: _as_input(batch.images, device)}, features)
+            tensors = model(tensors, model.exits)
         losses = [lesson.loss(tensors[name], targets) / 2**depth for depth, name in enumerate(reversed(model.exits))]
         return torch.stack(losses).sum()
 
-    model.train()
-    _descend(
-        {block: 1.0 if name in model.exits else _TRUNK_PACE for name, block in model.blocks.items()}, loss, progress
-    )
+    paces = {
+        block: effort.pace * (1.0 if name in model.exits else _TRUNK_PACE)
+        for name, block in model.blocks.items()
+        if trunk or name in model.exits
+    }
     model.eval()
+    for block in paces:
+        block.train()
+    steps = _descend(paces, loss, progress)
+    model.eval()
+    return steps * size
 
 
 def new_bottlenecks(model: StagedModel, lesson: Lesson, random: np.random.Generator) -> dict[str, Bottleneck]:
@@ -68,8 +101,12 @@ def fit_bottlenecks(
     lesson: Lesson,
     progress: Progress,
     random: np.random.Generator,
+    effort: Effort = _USUAL,
+    encoders: bool = True,
 ) -> None:
-    """Trains each bottleneck to keep the last exit's answer in few bits. The model stays as it is."""
+    """Trains each bottleneck, or only its decoder, to keep the last exit's answer in few bits. The model stays."""
+    for each in bottlenecks.values():
+        each.requires_grad_(encoders).decoder.requires_grad_()
     device, tail = next(model.parameters()).device, model.exits[-1]
     prices = torch.tensor(RATE_PRICES, device=device)
     model.eval().requires_grad_(requires_grad=False)
@@ -79,7 +116,7 @@ def fit_bottlenecks(
         unit = lesson.divergence(model({model.splits[-1]: blank}, [tail])[tail], sample[tail]).mean().clamp(min=1e-6)
 
     def loss() -> Tensor:
-        losses, images = [], lesson.batch(random, _BATCH[device.type]).images
+        losses, images = [], lesson.batch(random, effort.batch or _BATCH[device.type]).images
         rates = torch.arange(len(images), device=device) % len(prices)
         with mixed_precision(device):
             clean = model({IMAGE: _as_input(images, device)}, [tail])
@@ -89,7 +126,7 @@ def fit_bottlenecks(
                 losses.append((divergence + prices[rates] * _bits_per_cell(levels)).mean())
         return torch.stack(losses).sum()
 
-    _descend(dict.fromkeys(bottlenecks.values(), _BOTTLENECK_PACE), loss, progress)
+    _descend(dict.fromkeys(bottlenecks.values(), effort.pace * _BOTTLENECK_PACE), loss, progress)
 
 
 def _bits_per_cell(levels: Tensor) -> Tensor:
@@ -101,13 +138,15 @@ def _as_input(images: Tensor, device: torch.device) -> Tensor:
     return images.to(device).permute(0, 3, 1, 2).float()
 
 
-def _descend(paces: Mapping[nn.Module, float], loss: Callable[[], Tensor], progress: Progress) -> None:
-    """AdamW, with a short warm-up and a long linear decay. Each module moves at its own pace."""
+def _descend(paces: Mapping[nn.Module, float], loss: Callable[[], Tensor], progress: Progress) -> int:
+    """AdamW, with a short warm-up and a long linear decay. Each module moves at its own pace. Gives the steps taken."""
     groups = [{"params": [each for each in module.parameters() if each.requires_grad]} for module in paces]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+    step = 0
     for step, done in enumerate(progress, 1):
         for group, pace in zip(optimiser.param_groups, paces.values(), strict=True):
             group["lr"] = _LEARNING_RATE * pace * min(step / _WARM_UP_STEPS, 1) * min((1 - done) / 0.7, 1)
         loss().backward()
         optimiser.step()
         optimiser.zero_grad()
+    return step

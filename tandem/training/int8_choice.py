@@ -34,19 +34,25 @@ def with_int8(
         baseline = accuracies(bundle, strategies)
         if not baseline.any():  # nothing to judge by
             continue
-        twins = {}
-        for name in sorted(names, key=lambda name: -bundle.manifest.graphs[name].flops):
-            graph = bundle.manifest.graphs[name]
-            feeds = [{each: tensors[each] for each in graph.inputs} for tensors in examples]
-            twins[name] = to_int8(bundle.parts[graph.part], feeds)
+        twins = int8_twins(bundle, sorted(names, key=lambda name: -bundle.manifest.graphs[name].flops), examples)
         # All at once is the usual case. Failing that, one by one, the dearest first.
         for attempt in (twins, *({name: twin} for name, twin in twins.items())):
-            candidate = _replaced(chosen, attempt)
+            candidate = replaced(chosen, attempt)
             if (baseline - accuracies(candidate, strategies)).max() < MAX_LOSS:
                 chosen = candidate
             if (chosen is candidate and attempt is twins) or not has_time():
                 break
     return chosen
+
+
+def int8_twins(bundle: Bundle, names: Sequence[str], examples: Sequence[Tensors]) -> dict[str, bytes]:
+    """The int8 part for each of those float32 graphs."""
+    twins = {}
+    for name in names:
+        graph = bundle.manifest.graphs[name]
+        feeds = [{each: tensors[each] for each in graph.inputs} for tensors in examples]
+        twins[name] = to_int8(bundle.parts[graph.part], feeds)
+    return twins
 
 
 def _groups(bundle: Bundle) -> list[tuple[set[str], list[Strategy]]]:
@@ -61,7 +67,8 @@ def _groups(bundle: Bundle) -> list[tuple[set[str], list[Strategy]]]:
     return [(network, local), *((set(pair), strategies) for pair, strategies in bottlenecks.items())]
 
 
-def _replaced(bundle: Bundle, twins: dict[str, bytes]) -> Bundle:
+def replaced(bundle: Bundle, twins: dict[str, bytes]) -> Bundle:
+    """The bundle with those graphs in int8."""
     graphs = dict(bundle.manifest.graphs)
     for name, twin in twins.items():
         graphs[name] = graphs[name].model_copy(update={"part": digest(twin), "precision": "int8"})

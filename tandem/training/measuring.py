@@ -11,10 +11,10 @@ from tandem.bundle.profile import Profile, StrategyProfile
 from tandem.core.answers import Answer
 from tandem.core.frame import Image
 from tandem.core.strategy import Strategy
-from tandem.runtime.engine import Engine, open_engine
+from tandem.runtime.engine import Engine
 from tandem.runtime.model import Model
 from tandem.runtime.timing import measure_steps
-from tandem.training.calibration import fit_calibration
+from tandem.training.calibration import calibrated, fit_calibration
 from tandem.training.lesson import Exam
 
 _SURE = 0.5
@@ -40,30 +40,34 @@ def sit(model: Model, strategies: Sequence[Strategy], exam: Exam) -> dict[str, S
     return sittings
 
 
-def calibrated(bundle: Bundle, exam: Exam, engine: Engine) -> Bundle:
-    """The uncalibrated bundle, with each strategy's scores mapped to the share of such answers that are right."""
-    calibration = {}
-    for name, sitting in sit(Model(bundle, engine=engine), bundle.manifest.strategies, exam).items():
+def measured(
+    bundle: Bundle, strategies: Sequence[Strategy], exam: Exam, engine: Engine, camera_frame: Image | None = None
+) -> Bundle:
+    """The bundle with those strategies calibrated and profiled from one sitting. The others' records stay.
+
+    Scores are mapped to the share of such answers that are right. Times are taken on `camera_frame`, which has the
+    size that a camera gives, and `engine` has one thread.
+    """
+    manifest, names = bundle.manifest, {each.name for each in strategies}
+    calibration = {name: each for name, each in manifest.calibration.items() if name not in names}
+    model = Model(bundle.changed(calibration=calibration), engine=engine)
+    frame = exam.images()[0] if camera_frame is None else camera_frame
+    step_ms = measure_steps(model, strategies, frame, edge=True, rounds=5)
+    rows = {}
+    if manifest.profile:
+        rows, step_ms = dict(bundle.profile.strategies), bundle.profile.step_ms | step_ms
+    for name, sitting in sit(model, strategies, exam).items():
         scores, right, _ = zip(*exam.marks(sitting.answers), strict=True)
         calibration[name] = fit_calibration(np.concatenate(scores), np.concatenate(right))
-    return bundle.changed(calibration=calibration)
-
-
-def profiled(bundle: Bundle, exam: Exam, engine: Engine, camera_frame: Image) -> Bundle:
-    """The bundle with its profile. Times are taken on `camera_frame`, which has the size that a camera gives."""
-    manifest = bundle.manifest
-    one_thread = Model(bundle, engine=open_engine(1, engine.name))
-    step_ms = measure_steps(one_thread, manifest.strategies, camera_frame, edge=True, rounds=5)
-    strategies = {}
-    for name, sitting in sit(Model(bundle, engine=engine), manifest.strategies, exam).items():
+        answers = [calibrated(each, calibration[name]) for each in sitting.answers]
         strategy = manifest.strategy(name)
         vehicle_steps, edge_steps = manifest.vehicle_steps(strategy), manifest.edge_steps(strategy)
-        accuracy, class_accuracy = exam.accuracy(sitting.answers)
-        marks = exam.marks(sitting.answers)
-        strategies[name] = StrategyProfile(
+        accuracy, class_accuracy = exam.accuracy(answers)
+        marks = exam.marks(answers)
+        rows[name] = StrategyProfile(
             accuracy=accuracy,
             class_accuracy=class_accuracy,
-            accuracy_by_age=((0.0, accuracy), *exam.accuracy_by_age(sitting.answers)),
+            accuracy_by_age=((0.0, accuracy), *exam.accuracy_by_age(answers)),
             bytes=float(np.mean(sitting.sizes)),
             vehicle_flops=sum(graph.flops for step, graph in manifest.graphs.items() if step in vehicle_steps),
             edge_flops=sum(graph.flops for step, graph in manifest.graphs.items() if step in edge_steps),
@@ -77,11 +81,9 @@ def profiled(bundle: Bundle, exam: Exam, engine: Engine, camera_frame: Image) ->
             ),
         )
     device = f"{platform.machine()}, {engine.name}"
-    profile = Profile(
-        strategies=strategies, step_ms=step_ms, frames=len(exam.images()), truth=exam.truth, device=device
-    )
+    profile = Profile(strategies=rows, step_ms=step_ms, frames=len(exam.images()), truth=exam.truth, device=device)
     part = profile.model_dump_json().encode()
-    return bundle.changed([part], profile=digest(part))
+    return bundle.changed([part], profile=digest(part), calibration=calibration)
 
 
 def _f1(right: int, given: int, wanted: int) -> float:
