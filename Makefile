@@ -36,6 +36,7 @@ install: $(VENV)/installed
 	@cp -r config launch $(VENV)/share/tandem_ros/
 
 $(VENV)/installed: $(COMPILED) | $(BIN)/pip
+	pip_build/system_packages.sh $(BIN)/python
 	$(BIN)/pip install --constraint constraints.txt --editable '.[all,test]'
 	touch $@
 

@@ -1,9 +1,21 @@
 launch:
-- arg: {name: bundle, description: "The folder that `tandem train` made."}
+- arg: {name: bundle, default: "", description: "The bundle to start with, until the fleet releases one."}
 - arg: {name: image_topic, default: image, description: "The camera's topic: Image or CompressedImage."}
 - arg: {name: camera, default: "", description: "A video or a camera such as /dev/video0, to publish on image_topic."}
-- arg: {name: edge, default: "", description: "The edge server, as HOST:PORT. With none, nothing leaves the vehicle."}
+- arg: {name: edge, default: "", description: "The edge server, as HOST:PORT."}
 - arg: {name: credentials, default: "", description: "The folder that `tandem fleet enrol` made."}
+- arg: {name: store, default: "", description: "A folder or a bucket's URL, for video and releases."}
+- arg: {name: keep_days, default: "0", description: "How long video is kept. 0 takes what the store has on record."}
+- arg: {name: name, default: "", description: "The name that uploads go by, where there are no credentials."}
+- arg: {name: blur, default: "false", description: "Blur heads before recording."}
+- arg: {name: odom_topic, default: /odom, description: "Odometry, for parked time, braking and turns."}
+- arg: {name: imu_topic, default: "", description: "An IMU, for braking and turns."}
+- arg: {name: encoder, default: libx264, description: "FFmpeg's name of an H.264 encoder."}
+- arg: {name: link_kbps, default: "2000", description: "The rate limit for uploads and updates."}
+- arg: {name: depot_interface, default: "", description: "The network interface whose data is free, such as wlan0."}
+- arg: {name: wait_for_depot, default: "false", description: "Upload through that interface only."}
+- arg: {name: monthly_budget_gb, default: "10", description: "Link data a month, for inference, uploads and updates."}
+- arg: {name: state_folder, default: ~/.local/state/tandem, description: "For the spool, releases and the data count."}
 - arg: {name: deadline_ms, default: "100", description: "Longest time from a frame's arrival to its answer."}
 - arg: {name: strategy, default: "", description: "A strategy to use for every frame, in place of the selector."}
 - arg: {name: max_exit, default: "", description: "Hold the vehicle to this exit."}
@@ -24,7 +36,10 @@ launch:
     - {name: bundle, value: $(var bundle), type: str}
     - &image_topic {name: image_topic, value: $(var image_topic), type: str}
     - {name: edge, value: $(var edge), type: str}
-    - {name: credentials, value: $(var credentials), type: str}
+    - &credentials {name: credentials, value: $(var credentials), type: str}
+    - &store {name: store, value: $(var store), type: str}
+    - &budget {name: monthly_budget_gb, value: $(var monthly_budget_gb)}
+    - &state_folder {name: state_folder, value: $(var state_folder), type: str}
     - {name: min_score, value: $(var min_score)}
     - {name: threads, value: $(var threads)}
     - &deadline {name: deadline_ms, value: $(var deadline_ms)}
@@ -58,3 +73,44 @@ launch:
     output: screen
     param: [{name: source, value: $(var camera), type: str}, *image_topic, *params]
     env: *large_images
+
+- let: {name: store=, value: "false"}
+- node:
+    if: $(var store=$(var store) true)
+    pkg: tandem_ros
+    exec: uplink_compression
+    namespace: $(var namespace)
+    output: screen
+    respawn: "true"
+    respawn_delay: 5.0
+    param:
+    - *image_topic
+    - *credentials
+    - *state_folder
+    - &name {name: name, value: $(var name), type: str}
+    - {name: blur, value: $(var blur)}
+    - {name: odom_topic, value: $(var odom_topic), type: str}
+    - {name: imu_topic, value: $(var imu_topic), type: str}
+    - {name: encoder, value: $(var encoder), type: str}
+    - *params
+    env: *large_images
+
+- node:
+    if: $(var store=$(var store) true)
+    pkg: tandem_ros
+    exec: cloud_bridge
+    namespace: $(var namespace)
+    output: screen
+    respawn: "true"
+    respawn_delay: 5.0
+    param:
+    - *store
+    - *credentials
+    - *state_folder
+    - *name
+    - *budget
+    - {name: keep_days, value: $(var keep_days)}
+    - {name: link_kbps, value: $(var link_kbps)}
+    - {name: depot_interface, value: $(var depot_interface), type: str}
+    - {name: wait_for_depot, value: $(var wait_for_depot)}
+    - *params

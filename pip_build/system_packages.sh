@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what pip's build needs and Debian and Ubuntu leave out: Python's venv module and headers, and g++.
+# Installs what pip can't, and Debian and Ubuntu leave out: Python's venv module and headers, g++, FFmpeg and ip.
 set -eu
 python=$1
 
@@ -19,7 +19,9 @@ PYTHON
 else
   missing="python3-venv python3-dev "
 fi
-command -v c++ >/dev/null || missing="${missing}g++"
+command -v c++ >/dev/null || missing="${missing}g++ "
+command -v ffmpeg >/dev/null || missing="${missing}ffmpeg "
+command -v ip >/dev/null || missing="${missing}iproute2"
 [ -n "$missing" ] || exit 0
 
 echo "Installing $missing"

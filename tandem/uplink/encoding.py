@@ -68,9 +68,7 @@ def check_encoder(settings: UplinkSettings) -> None:
     try:
         list(Segment.read(content).frames())
     except InputError as error:
-        raise InputError(
-            f"The encoder {settings.encoder} doesn't write H.264. Name another, such as libx264."
-        ) from error
+        raise InputError(f"The encoder {settings.encoder} doesn't write H.264. Name one that does.") from error
 
 
 def _span_s(stamps_ns: Sequence[int], settings: UplinkSettings) -> float:

@@ -1,5 +1,6 @@
 """A store as the vehicle's link may use it: within the rate limit and the data budget, and after inference."""
 
+import itertools
 import math
 import threading
 import time
@@ -110,13 +111,13 @@ class PacedStore:
     def entries(self, prefix: str) -> Iterator[Entry]:
         """Every object under a prefix, in the order of their keys."""
         self._begin()
-        count = 0
+        count, found = 0, self._store.entries(prefix)
         try:
-            for entry in self._store.entries(prefix):
+            for entry in found:
                 count += 1
                 yield entry
         except GeneratorExit:  # the rest of the page has come all the same
-            count += -count % _PAGE_ENTRIES
+            count += len(list(itertools.islice(found, -count % _PAGE_ENTRIES)))
             raise
         finally:
             self._link.carry(count * _ENTRY_BYTES)

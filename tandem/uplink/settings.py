@@ -47,9 +47,7 @@ class UplinkSettings(Settings):
     max_pixels: int = Field(
         default=640 * 360, ge=1024, le=3840 * 2160, description="A frame with more pixels is scaled down to these."
     )
-    segment_s: float = Field(
-        default=10.0, ge=0.5, le=60, description="A segment's length. A power cut loses this much."
-    )
+    segment_s: float = Field(default=10.0, ge=0.5, le=60, description="A segment's length. A power cut loses one.")
     encoder: str = Field(default="libx264", pattern=r"^\w[\w-]*$", description="FFmpeg's name of an H.264 encoder.")
     preset: str = Field(default="veryfast", pattern=r"^\w+$", description="libx264's speed.")
     crf: float = Field(default=21.0, ge=1, le=51, description="libx264's quality, within the caps. Lower is better.")

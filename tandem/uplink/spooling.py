@@ -67,11 +67,10 @@ class Spooler:
 
     def _write(self, clip: Clip, name: SegmentName) -> None:
         settings, counts = self._settings, self.counts
+        limit_bytes, keep_free_bytes = settings.spool_mb * 1e6, settings.keep_free_mb * 1e6
         try:
             content = clip.encoded(settings)
-            dropped = self._spool.add(
-                name, value_of(clip), content, settings.spool_mb * 1e6, settings.keep_free_mb * 1e6
-            )
+            dropped = self._spool.add(name, value_of(clip), content, limit_bytes, keep_free_bytes)
         except (TandemError, OSError) as error:
             counts.failed_segments += 1
             counts.fault = f"video is lost: {error}"

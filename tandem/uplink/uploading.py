@@ -84,9 +84,7 @@ class Uploader:
                 raise
             days = keep_days(self._bare_store, self._asked_days)  # only the first to name a store sets the fleet's
         if self._asked_days > days and self._asked_s == -math.inf:
-            _LOG.warning(
-                "keep_days is %g, but the store keeps video for %g days, and that holds.", self._asked_days, days
-            )
+            _LOG.warning("keep_days is %g, but the store keeps video for only %g.", self._asked_days, days)
         self._spool.keep_days = days
         self.counts.keep_days = self._shorter(days)
         is_forgotten = forgotten(self._store)
@@ -119,7 +117,7 @@ class Uploader:
         self.counts.uploaded_bytes += segment.size
 
     def _has(self, key: str) -> bool:
-        with suppress(MissingError):
+        with suppress(StoreError):  # to keys that may not list, Amazon refuses what is missing
             return bool(self._uploads.get(key, 0, 1))
         return False
 

@@ -1,0 +1,206 @@
+import random
+import threading
+import time
+from contextlib import suppress
+
+import pytest
+
+from tandem.core.errors import InputError
+from tandem.core.frame import Frame
+from tandem.storage.folder import FolderStore
+from tandem.storage.layout import SegmentName
+from tandem.storage.retention import forget, keep_days, pictures
+from tandem.storage.store import StoreError
+from tandem.uplink.depot import Depot
+from tandem.uplink.encoding import encode_segment
+from tandem.uplink.pacing import HeldError, Link, PacedStore
+from tandem.uplink.settings import BridgeSettings, UplinkSettings
+from tandem.uplink.spool import Spool
+from tandem.uplink.uploading import Uploader
+from tandem.vehicle.budget import DataBudget
+from tests.synthetic import scene
+
+DAY_MS = 86_400_000
+NOW_MS = int(time.time() * 1e3)
+
+
+@pytest.fixture(scope="module")
+def content():
+    return encode_segment([Frame(index, scene(index)[0]) for index in range(10)], UplinkSettings())
+
+
+class Clock(threading.Event):
+    """Waiting only moves it on."""
+
+    now_s = 0.0
+
+    def wait(self, timeout):
+        self.now_s += timeout
+
+
+class Watched(FolderStore):
+    """Calls `happen` before and after each call's effect."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.puts, self.happen = [], lambda key: None
+
+    def put(self, key, content, pace=None):
+        self.happen(key)
+        super().put(key, content, pace)
+        self.puts.append(key)
+        self.happen(key)
+
+    def entries(self, prefix):
+        self.happen(prefix)
+        return super().entries(prefix)
+
+
+class Vehicle:
+    def __init__(self, folder, content, **settings):
+        self.settings = BridgeSettings(**settings)
+        self.store, self.spool, self.content = Watched(folder / "store"), Spool(folder, "car"), content
+        self.budget = DataBudget(folder / "budget.json", round(self.settings.monthly_budget_gb * 1e9))
+        self.clock, self.at_depot = Clock(), False
+        self.link = Link(self.settings, self.budget, lambda: self.at_depot, self.clock, lambda: self.clock.now_s)
+
+    def record(self, ago_ms, value=0, content=None):
+        name = SegmentName(NOW_MS - ago_ms, NOW_MS - ago_ms + 10, "car", "0" * 8)
+        self.spool.add(name, value, content or self.content, 1e9, 0)
+        return name
+
+    def start(self, days=7):
+        return Uploader(self.spool, self.store, self.link, days)
+
+    def uploaded(self):
+        return {name for name, _ in pictures(self.store)}
+
+
+def test_whatever_fails_each_segment_arrives_once(tmp_path, content):
+    vehicle, dice = Vehicle(tmp_path, content), random.Random(0)
+    names = {vehicle.record(1000 * number) for number in range(25)}
+
+    def fail(_):
+        if dice.random() < 0.2:
+            raise StoreError("the link broke")
+
+    vehicle.store.happen = fail
+    for _ in range(500):
+        with suppress(StoreError):
+            vehicle.start().step()
+    vehicle.store.happen = lambda _: None
+    assert vehicle.uploaded() == names and not vehicle.spool.waiting()
+    assert len([key for key in vehicle.store.puts if key.startswith("uploads/")]) == 25
+    assert all(vehicle.store.get(name.upload_key) == content for name in names)
+
+
+def test_the_most_valuable_goes_first_and_a_damaged_one_blocks_nothing(tmp_path, content):
+    vehicle = Vehicle(tmp_path, content)
+    plain, event = vehicle.record(1000, 5), vehicle.record(2000, 1000)
+    vehicle.record(3000, 2000, content[:-1])
+    uploader = vehicle.start()
+    uploader.step()
+    assert vehicle.store.puts[1:] == [event.upload_key, plain.upload_key]
+    assert (uploader.counts.damaged_segments, uploader.counts.waiting_segments) == (1, 0)
+
+
+def test_nothing_is_uploaded_until_someone_says_how_long_it_is_kept(tmp_path, content):
+    vehicle = Vehicle(tmp_path, content)
+    name, uploader = vehicle.record(0), vehicle.start(days=0)
+    with pytest.raises(InputError, match="keep_days"):
+        uploader.step()
+    assert not vehicle.uploaded()
+    keep_days(vehicle.store, 3)
+    uploader.step()
+    assert vehicle.uploaded() == {name}
+
+
+@pytest.mark.parametrize(("fleets", "own"), [(3, 30), (30, 3)])
+def test_the_shorter_period_holds_for_the_vehicle_and_the_fleets_stays(tmp_path, content, fleets, own):
+    vehicle = Vehicle(tmp_path, content)
+    keep_days(vehicle.store, fleets)
+    vehicle.store.put(SegmentName(NOW_MS - 5 * DAY_MS, NOW_MS - 5 * DAY_MS, "car", "1" * 8).upload_key, content)
+    vehicle.record(4 * DAY_MS)
+    young = vehicle.record(2 * DAY_MS)
+    vehicle.start(own).step()
+    assert vehicle.uploaded() == {young} and not vehicle.spool.waiting() and keep_days(vehicle.store) == fleets
+
+
+def test_the_spool_expires_out_of_the_stores_reach(tmp_path, content):
+    vehicle = Vehicle(tmp_path, content)
+    vehicle.start(3).step()
+    vehicle.record(4 * DAY_MS)
+    vehicle.clock.set()
+    with pytest.raises(HeldError):
+        vehicle.start(0).step()
+    assert not vehicle.spool.waiting()
+
+
+def test_forgetting_reaches_the_spool_and_a_segment_on_its_way(tmp_path, content):
+    vehicle = Vehicle(tmp_path, content)
+    waiting, on_its_way, kept = vehicle.record(9000), vehicle.record(8000, 9), vehicle.record(1000)
+
+    def ask(key):
+        if key == on_its_way.upload_key:
+            vehicle.store.happen = lambda _: None
+            forget(vehicle.store, "car", waiting.start_ms, on_its_way.end_ms)
+
+    vehicle.store.happen = ask
+    uploader = vehicle.start()
+    uploader.step()
+    assert vehicle.uploaded() == {kept} and waiting.upload_key not in vehicle.store.puts
+    assert uploader.counts.forgotten_segments == 2 and not vehicle.spool.waiting()
+
+
+def test_uploads_leave_the_rest_of_the_budget_to_updates(tmp_path, content):
+    vehicle = Vehicle(tmp_path, content, monthly_budget_gb=4e-4)
+    for number in range(30):
+        vehicle.record(1000 * number)
+    uploader, updates = vehicle.start(), PacedStore(vehicle.store, vehicle.link)
+    with pytest.raises(HeldError, match="kept for inference and updates"):
+        list(iter(uploader.step, None))
+    assert vehicle.uploaded() and vehicle.spool.waiting() and 200_000 <= vehicle.budget.left_bytes < 240_000
+    vehicle.store.put("releases/part", bytes(300_000))
+    assert updates.get("releases/part")
+    with pytest.raises(HeldError, match="data budget spent"):
+        updates.get("releases/part")
+
+
+def test_waiting_for_the_depot_spends_no_budget_on_video(tmp_path, content):
+    vehicle = Vehicle(tmp_path, content, wait_for_depot=True, depot_interface="wlan0")
+    name, uploader = vehicle.record(0), vehicle.start()
+    with pytest.raises(HeldError, match="wlan0"):
+        uploader.step()
+    left_bytes, vehicle.at_depot = vehicle.budget.left_bytes, True
+    uploader.step()
+    assert vehicle.uploaded() == {name} and vehicle.budget.left_bytes == left_bytes
+
+    def leave(_):
+        vehicle.at_depot = False
+
+    with pytest.raises(HeldError):
+        PacedStore(vehicle.store, vehicle.link, is_upload=True).put("a/b", bytes(100_000), leave)
+    assert vehicle.budget.left_bytes == left_bytes
+
+
+def test_the_depot_is_reached_when_the_stores_route_uses_its_interface():
+    assert [Depot(name, "127.0.0.1").is_reached() for name in ("lo", "absent0", "")] == [True, False, False]
+
+
+@pytest.mark.parametrize("report", [("late", None), ("link_busy", None), ("", 200.0)])
+def test_the_rate_keeps_to_its_limit_falls_for_inference_and_recovers(tmp_path, content, report):
+    vehicle = Vehicle(tmp_path, content, link_kbps=800)
+    store, yielding = PacedStore(vehicle.store, vehicle.link), vehicle.link.yielding
+
+    def seconds_after(fallback, network_ms, rounds):
+        for _ in range(rounds):
+            vehicle.clock.wait(0.6)
+            yielding.hear("split", fallback, network_ms)
+            yielding.judge(vehicle.clock.now_s)
+        start_s = vehicle.clock.now_s
+        store.put("a/b", bytes(100_000))
+        return vehicle.clock.now_s - start_s
+
+    assert 1 < seconds_after("", 30.0, 5) < 1.2
+    assert 32 < seconds_after(*report, 20) < 40
+    assert 1 < seconds_after("", 45.0, 40) < 1.2
