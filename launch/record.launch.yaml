@@ -1,5 +1,6 @@
 launch:
 - arg: {name: out, description: "The file that a line of JSON is added to for each frame, answer and report."}
+- arg: {name: health, default: "false", description: "Write health too, which tells which bundle was in use when."}
 - arg: {name: namespace, default: /tandem, description: "The vehicle's namespace."}
 
 - node:
@@ -9,3 +10,4 @@ launch:
     output: screen
     param:
     - {name: out, value: $(var out), type: str}
+    - {name: health, value: $(var health)}

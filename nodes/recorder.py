@@ -12,38 +12,46 @@ from vision_msgs.msg import Detection2DArray
 from tandem.core.settings import Settings
 from tandem_ros.msg import FrameReport, Health
 
-from .wiring.messages import stamp_ns
+from .wiring.messages import HEALTH_STATES, stamp_ns
 from .wiring.node import TandemNode, run
 
 _QUEUE = 1000
 _TOPICS = ("camera_info", "detections", "report")
 _REPORTED = ("strategy", "exit", "answered_by", "fallback", "bytes_sent", "age_ms")
+_HEALTH = ("cause", "bundle_id", "frames", "answered", "from_edge", "dropped", "overdue", "bad_frames")
+_STATES = {code: name for name, code in HEALTH_STATES.items()}
 
 
 class RecorderSettings(Settings):
     """The recorder's parameters."""
 
     out: str = Field(min_length=1, description="The file that the lines are added to.")
+    health: bool = Field(default=False, description="Write `health` too, which tells which bundle was in use when.")
 
 
 class Recorder(TandemNode):
-    """Each line has its `topic` and its frame's `stamp_ns`. Frames count from when the vehicle has a model."""
+    """Each line has its `topic` and its header's `stamp_ns`. Frames count from when the vehicle is heard."""
 
     def __init__(self) -> None:
         super().__init__("recorder", RecorderSettings)
         self.create_subscription(Detection2DArray, "detections", self._write_detections, _QUEUE)
         self.create_subscription(FrameReport, "report", self._write_report, _QUEUE)
-        self.create_subscription(Health, "health", self._follow_camera, 1)
+        self.create_subscription(Health, "health", self._write_health, _QUEUE)
         self._camera: object = None
-        self._file = Path(self.settings(RecorderSettings).out).expanduser().open("a", buffering=1)
+        settings = self.settings(RecorderSettings)
+        self._writes_health = settings.health
+        self._file = Path(settings.out).expanduser().open("a", buffering=1)
 
     def close(self) -> None:
         """Closes the file."""
         self._file.close()
 
-    def _follow_camera(self, health: Health) -> None:
+    def _write_health(self, health: Health) -> None:
+        if self._writes_health:
+            counts = {name: getattr(health, name) for name in _HEALTH}
+            self._write("health", health, state=_STATES[health.state], **counts)
         # A camera that waits for this subscription may then start at once: every publisher has been discovered.
-        if self._camera is None and health.bundle_id and all(map(self.count_publishers, _TOPICS)):
+        if self._camera is None and all(map(self.count_publishers, _TOPICS)):
             write = partial(self._write, "camera_info")
             self._camera = self.create_subscription(CameraInfo, "camera_info", write, _QUEUE)
 
@@ -53,7 +61,7 @@ class Recorder(TandemNode):
             centre, width, height = each.bbox.center.position, each.bbox.size_x, each.bbox.size_y
             xyxy = [centre.x - width / 2, centre.y - height / 2, centre.x + width / 2, centre.y + height / 2]
             best = each.results[0].hypothesis
-            boxes.append({"xyxy": xyxy, "score": best.score, "name": best.class_id})
+            boxes.append({"xyxy": xyxy, "score": best.score, "name": best.class_id, "track": each.id})
         self._write("detections", message, boxes=boxes)
 
     def _write_report(self, message: FrameReport) -> None:

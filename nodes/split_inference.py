@@ -22,12 +22,12 @@ from tandem_ros import msg
 
 from .wiring.diagnostics import Diagnosis, publish_diagnostics
 from .wiring.image_input import ImageInput, ImageTopicSettings
-from .wiring.messages import LATCHED, DetectionMessages, image_message, report_message, stamp_ns
+from .wiring.messages import HEALTH_STATES, LATCHED, DetectionMessages, image_message, report_message, stamp_ns
 from .wiring.node import TandemNode, run
+from .wiring.privacy import Privacy
 
 _HEALTH_PERIOD_S = 0.2
 _LOG_HEALTH_PERIOD_S = 2.0  # so that a flapping link can't flood the log
-_STATES = {"ok": msg.Health.OK, "degraded": msg.Health.DEGRADED, "blind": msg.Health.BLIND}
 _LEVELS = {"ok": DiagnosticStatus.OK, "degraded": DiagnosticStatus.WARN, "blind": DiagnosticStatus.ERROR}
 
 
@@ -36,7 +36,7 @@ class SplitInference(TandemNode):
 
     def __init__(self) -> None:
         super().__init__("split_inference", VehicleSettings, Requirements, ImageTopicSettings)
-        topic = self.topic(self.settings(ImageTopicSettings).image_topic)
+        self._topic = self.topic(self.settings(ImageTopicSettings).image_topic)
         self._detections = self.create_publisher(Detection2DArray, "detections", 10)
         self._reports = self.create_publisher(msg.FrameReport, "report", 10)
         self._overlays = self.create_publisher(ImageMessage, "overlay", 1)
@@ -46,16 +46,19 @@ class SplitInference(TandemNode):
         self._aside = ThreadPoolExecutor(1)  # for drawing and warming up, which no frame may wait for
         self._drawing: Future[None] | None = None
         self._logged_fault = ""
-        self._vehicle = Vehicle(self.settings(VehicleSettings), self.settings(Requirements), self._publish)
-        self._input = ImageInput(self, topic, self._submit)
+        self._logged_bundle = ""
+        settings = self.settings(VehicleSettings)
+        self._vehicle = Vehicle(settings, self.settings(Requirements), self._publish)
+        self._vehicle.set_private(True)  # until a latched message has had time to come
+        self._privacy = Privacy(self, settings.state_folder, self._vehicle.set_private)
+        self._knows_privacy = False
+        self._input = ImageInput(self, self._topic, self._submit)
         self.create_subscription(
             msg.Requirements, "requirements", lambda message: self._aside.submit(self._require, message), LATCHED
         )
         self.every(_HEALTH_PERIOD_S, self._publish_health)
         self.every(_LOG_HEALTH_PERIOD_S, self._log_health)
         publish_diagnostics(self, self._diagnose)
-        if bundle_id := self._health().bundle_id:
-            self.get_logger().info(f"Bundle {bundle_id} is ready for the frames on {topic}.")
 
     def close(self) -> None:
         """Answers the frames that are left."""
@@ -89,9 +92,15 @@ class SplitInference(TandemNode):
         return replace(health, bad_frames=health.bad_frames + self._input.broken_frames)
 
     def _publish_health(self) -> None:
+        if not self._knows_privacy and self._privacy.is_known:
+            self._knows_privacy = True
+            self._vehicle.set_private(self._privacy.is_on)
         health = self._health()
+        if health.bundle_id != self._logged_bundle:
+            self._logged_bundle = health.bundle_id
+            self.get_logger().info(f"Bundle {health.bundle_id} is ready for the frames on {self._topic}.")
         names = msg.Health.get_fields_and_field_types().keys() - {"header", "state"}
-        message = msg.Health(state=_STATES[health.state], **{name: getattr(health, name) for name in names})
+        message = msg.Health(state=HEALTH_STATES[health.state], **{name: getattr(health, name) for name in names})
         message.header.stamp = self.get_clock().now().to_msg()
         self._healths.publish(message)
 

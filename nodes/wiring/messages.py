@@ -10,9 +10,10 @@ from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithP
 from tandem.core.answers import Detections
 from tandem.core.frame import Image
 from tandem.vehicle.outcome import Outcome
-from tandem_ros.msg import FrameReport
+from tandem_ros.msg import FrameReport, Health
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+HEALTH_STATES = {"ok": Health.OK, "degraded": Health.DEGRADED, "blind": Health.BLIND}
 
 
 def stamp_ns(header: Header) -> int:
@@ -56,11 +57,12 @@ class DetectionMessages:
         while len(self._boxes) < len(found):
             self._boxes.append(Detection2D(results=[ObjectHypothesisWithPose()]))
         boxes = self._boxes[: len(found)]
-        for box, corners, score, name in zip(
-            boxes, found.xyxy.tolist(), found.scores.tolist(), found.names, strict=True
+        ids = [""] * len(found) if found.track_ids is None else map(str, found.track_ids.tolist())
+        for box, corners, score, name, track_id in zip(
+            boxes, found.xyxy.tolist(), found.scores.tolist(), found.names, ids, strict=True
         ):
             left, top, right, bottom = corners
-            box.header = header
+            box.header, box.id = header, track_id
             centre, hypothesis = box.bbox.center.position, box.results[0].hypothesis
             centre.x, centre.y = (left + right) / 2, (top + bottom) / 2
             box.bbox.size_x, box.bbox.size_y = right - left, bottom - top

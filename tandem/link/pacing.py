@@ -14,7 +14,7 @@ from tandem.link import wire
 from tandem.link.transport import Completion, Transport
 from tandem.link.wire import Reply, Request
 
-Obstacle = Literal["link_down", "link_busy", "budget", "refused"]
+Obstacle = Literal["link_down", "link_busy", "budget", "refused", "privacy"]
 
 MAX_IN_FLIGHT = 3
 CALL_OVERHEAD_BYTES = 500  # headers of HTTP/2, TLS, TCP and IP, both ways and with acknowledgements
@@ -24,6 +24,7 @@ _PROBE_TIMEOUT_S = 0.5  # also the time between probes while the link is down
 _MISSES_TO_RECONNECT = 2
 _LATE_GRACE_S = 0.3  # a reply that is late by less than this still measures the link
 _REFUSAL_PAUSE_S = 1.0
+_REFUSAL_STANDS_S = 5.0  # a vehicle that has stopped asking, as after a swap, is no longer refused
 
 
 class Meter(Protocol):
@@ -67,10 +68,10 @@ class PacedLink:
         self._probed_s = -math.inf
         self._misses = 0
         self._outage = "it hasn't answered yet"
-        self._refusal = ""  # stands until a request is accepted
+        self._refusal = ""  # the last reply's
         self._refused_s = -math.inf
 
-    def obstacle(self) -> Obstacle | None:
+    def obstacle(self, most_in_flight: int) -> Obstacle | None:
         """What keeps a request from being sent now."""
         if self.meter.left_bytes == 0:
             return "budget"
@@ -78,7 +79,7 @@ class PacedLink:
             return "link_down"
         if self._clock() < self._refused_s + _REFUSAL_PAUSE_S:
             return "refused"
-        return "link_busy" if len(self._calls) - self._is_probing >= MAX_IN_FLIGHT else None
+        return "link_busy" if len(self._calls) - self._is_probing >= most_in_flight else None
 
     def fault(self) -> str:
         """Why the edge is of no use; empty if it is."""
@@ -86,7 +87,8 @@ class PacedLink:
             return "data budget spent: nothing is sent until next month, unless monthly_budget_gb is raised"
         if not self._is_up:
             return f"edge unreachable: {self._outage}"
-        return self._refusal and f"edge refuses: {self._refusal}"
+        is_refused = self._refusal and self._clock() < self._refused_s + _REFUSAL_STANDS_S
+        return f"edge refuses: {self._refusal}" if is_refused else ""
 
     def send(self, frame: int, tail_id: bytes, payload: bytes, wait_ms: float, rtt_ms: float) -> int:
         """Starts a request whose reply is wanted within `wait_ms`. Returns its size in bytes."""

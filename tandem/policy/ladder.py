@@ -36,9 +36,29 @@ class Ladder:
         return self._edge_accuracy > self.profile.strategies[exit_name].accuracy + EQUAL_ACCURACY
 
 
+def nearest_ladder(
+    manifest: Manifest, profile: Profile, requirements: Requirements, has_edge: bool
+) -> tuple[Ladder, str]:
+    """The ladder that comes nearest to the requirements, and what it does in place of those that it can't meet."""
+    exits, unmet = _exits(manifest), []
+    if requirements.max_exit not in ("", *exits):  # it spares a weak vehicle, so the quickest exit is the safe one
+        unmet.append(f"There is no exit {requirements.max_exit!r}, so the vehicle is held to {exits[0]}.")
+        requirements = requirements.model_copy(update={"max_exit": exits[0]})
+    try:
+        ladder = Ladder(manifest, profile, requirements, has_edge)
+    except InputError as error:
+        unmet.append(f"{error} Until then the selector chooses.")
+        ladder = Ladder(manifest, profile, requirements.model_copy(update={"strategy": ""}), has_edge)
+    return ladder, " ".join(unmet)
+
+
+def _exits(manifest: Manifest) -> list[str]:
+    return [each.name for each in manifest.strategies if each.kind == "local"]
+
+
 def _held_to(max_exit: str, manifest: Manifest) -> list[Strategy]:
     """The strategies that need no more of the network than that exit does. Encoders aren't part of it."""
-    exits = [each.name for each in manifest.strategies if each.kind == "local"]
+    exits = _exits(manifest)
     if max_exit not in exits:
         raise InputError(f"max_exit is {max_exit!r}, and the bundle has no such exit. Choose: {', '.join(exits)}.")
     allowed = exits[: exits.index(max_exit) + 1]

@@ -1,17 +1,17 @@
 """Turns what happened to earlier frames into the observation for the next."""
 
 import math
+from collections.abc import Mapping
 
 from tandem.bundle.profile import StrategyProfile
-from tandem.policy.estimates import LinkEstimate, Median, StepTimes
+from tandem.policy.estimates import LinkEstimate, Median
 from tandem.policy.selector import Observation
 
 
 class Observer:
-    """All of a vehicle's live estimates. Those of link and server turn hopeful when unused, so they are tried."""
+    """The live estimates that outlast a model. Those of link and server turn hopeful when unused, so they are tried."""
 
     def __init__(self) -> None:
-        self.steps = StepTimes()
         self.link = LinkEstimate()
         self.frame_interval_ms = Median(math.inf)
         self._payload_scale = Median(1.0)
@@ -29,11 +29,13 @@ class Observer:
         if work_ms > 0 and measured.edge_ms > 0:
             self._edge_scale.observe(work_ms / measured.edge_ms, now_s)
 
-    def observation(self, deadline_ms: float, age_ms: float, can_offload: bool, now_s: float) -> Observation:
+    def observation(
+        self, step_ms: Mapping[str, float], deadline_ms: float, age_ms: float, can_offload: bool, now_s: float
+    ) -> Observation:
         """What a selector gets for a frame of that age."""
         return Observation(
             deadline_ms=deadline_ms,
-            step_ms=self.steps.estimate(now_s),
+            step_ms=step_ms,
             age_ms=age_ms,
             frame_interval_ms=self.frame_interval_ms.estimate(now_s),
             can_offload=can_offload,

@@ -39,13 +39,15 @@ def draw(image: Image, detections: Detections, caption: str = "") -> Image:
     found = detections[np.flatnonzero(np.isfinite(detections.xyxy).all(1))]
     found = found[np.argsort(-found.scores, kind="stable")]
     corners = np.rint(found.xyxy.clip(0, [width - 1, height - 1] * 2)).astype(int).tolist()
-    boxes = list(zip(corners, found.names, found.scores.tolist(), strict=True))
+    ids = [""] * len(found) if found.track_ids is None else [f" #{each}" for each in found.track_ids.tolist()]
+    notes = [f"{track} {score:.2f}" for track, score in zip(ids, found.scores.tolist(), strict=True)]
+    boxes = list(zip(corners, found.names, notes, strict=True))
     for (left, top, right, bottom), name, _ in reversed(boxes):
         cv2.rectangle(canvas, (left, top), (right, bottom), colour_of(name), max(1, round(side_px / 360)))
 
     taken = _draw_caption(canvas, caption, font_scale * 1.25)
-    for (left, top, _, bottom), name, score in boxes:
-        text = f"{name} {score:.2f}"
+    for (left, top, _, bottom), name, note in boxes:
+        text = name + note
         tag_width, tag_height = _tag_size(text, font_scale)
         x = max(0, min(left, width - tag_width))
         for y in (top - tag_height, bottom, top):  # above the box, below it, inside it

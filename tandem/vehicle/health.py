@@ -10,7 +10,9 @@ from typing import Literal
 import numpy as np
 
 from tandem.core.frame import Frame, Image
+from tandem.link.pacing import PacedLink
 from tandem.policy.recent import Recent
+from tandem.vehicle.answerer import Answerer
 from tandem.vehicle.outcome import Fallback, Outcome
 
 State = Literal["ok", "degraded", "blind"]
@@ -35,11 +37,12 @@ class Health:
     frames: int = 0  # submitted
     answered: int = 0
     from_edge: int = 0
-    dropped: int = 0  # replaced by a newer frame before their turn
+    dropped: int = 0  # replaced by a newer frame before their turn, or with no bundle not answered by the edge
     bad_frames: int = 0
     overdue: int = 0  # answered after the deadline
     fallbacks: Mapping[Fallback, int] = field(default_factory=dict)
     budget_left_bytes: int = 0  # 0 with no edge
+    refused_release: str = ""  # its bundle and the reason, until another release is taken
 
 
 class CameraWatch:
@@ -77,8 +80,12 @@ class CameraWatch:
 class Monitor:
     """Counts what becomes of frames, and judges the last few."""
 
-    def __init__(self, blind_after_ms: float) -> None:
+    def __init__(self, blind_after_ms: float, max_age_ms: float) -> None:
         self.camera = CameraWatch(blind_after_ms)
+        self._max_age_ms = max_age_ms
+        self._answered_s = -math.inf
+        self._age_ms = 0.0
+        self._unanswered = 0
         self._frames = self._answered = self._from_edge = self._dropped = self._bad_frames = self._overdue = 0
         self._fallbacks: Counter[Fallback] = Counter()
         self._troubles = Recent[str](_JUDGED_FRAMES, _JUDGED_S)  # one for each frame; empty if it had none
@@ -99,8 +106,12 @@ class Monitor:
             self._warned_s = now_s
             _LOG.warning("Skipped frame %s (%d so far). %s", frame.index, self._bad_frames, error)
 
-    def count_outcome(self, outcome: Outcome, deadline_ms: float, now_s: float) -> None:
-        """A frame was answered."""
+    def count_outcome(self, outcome: Outcome | None, deadline_ms: float, now_s: float) -> None:
+        """A frame was answered, or with None its turn ended without an answer."""
+        if outcome is None:
+            self._unanswered += 1
+            return
+        self._answered_s, self._age_ms = now_s, outcome.age_ms
         self._answered += 1
         self._from_edge += outcome.answered_by == "edge"
         trouble = ""
@@ -112,23 +123,42 @@ class Monitor:
             trouble = f"answers overdue: they miss the deadline of {deadline_ms:g} ms"
         self._troubles.add(trouble, now_s)
 
-    def health(self, bundle_id: str, link_fault: str, budget_left_bytes: int, now_s: float) -> Health:
+    def health(self, answerer: Answerer, link: PacedLink | None, is_private: bool, now_s: float) -> Health:
         """The state, with its gravest cause."""
-        blindness = self.camera.fault(now_s)
-        cause = blindness or link_fault or self._trouble(now_s)
+        link_fault = ""
+        if link is not None and answerer.tail_ids:
+            link_fault = "privacy: offloading is suspended" if is_private else link.fault()
+        if answerer.bundle_id:
+            blindness = self.camera.fault(now_s)
+            unmet = answerer.unmet and f"requirements unmet: {answerer.unmet}"
+            cause = blindness or link_fault or unmet or self._trouble(now_s)
+        else:
+            blindness = self._blindness_without_bundle(link is not None, link_fault, now_s)
+            cause = blindness or f"no bundle yet: the edge's pretrained model answers, after {self._age_ms:.0f} ms"
         return Health(
             state="blind" if blindness else "degraded" if cause else "ok",
             cause=cause,
-            bundle_id=bundle_id,
+            bundle_id=answerer.bundle_id,
             frames=self._frames,
             answered=self._answered,
             from_edge=self._from_edge,
-            dropped=self._dropped,
+            dropped=self._dropped + self._unanswered,
             bad_frames=self._bad_frames,
             overdue=self._overdue,
             fallbacks=dict(self._fallbacks),
-            budget_left_bytes=budget_left_bytes,
+            budget_left_bytes=link.meter.left_bytes if link else 0,
         )
+
+    def _blindness_without_bundle(self, has_edge: bool, link_fault: str, now_s: float) -> str:
+        if not has_edge:
+            return "no model: set bundle, or edge to borrow its pretrained model until a release comes"
+        if link_fault:
+            return f"no model, and {link_fault}"
+        if camera_fault := self.camera.fault(now_s):
+            return camera_fault
+        if (now_s - self._answered_s) * 1e3 > self._max_age_ms:
+            return f"no model, and no answer from the edge: none within max_age_ms, {self._max_age_ms:g} ms"
+        return ""
 
     def _trouble(self, now_s: float) -> str:
         judged = self._troubles.values(now_s)

@@ -20,6 +20,7 @@ class Outcome:
     frame: Frame
     context: Any  # whatever was submitted with the frame
     answer: Answer
+    bundle_id: str  # empty for an answer of the edge's pretrained model
     strategy: Strategy  # as chosen; if the vehicle answered, it did so with `strategy.exit`
     answered_by: Literal["vehicle", "edge"]
     fallback: Fallback | None

@@ -29,3 +29,6 @@ class VehicleSettings(Settings):
     blind_after_ms: float = Field(
         default=1000.0, gt=0, description="The vehicle is blind once frames are missing or frozen for this long."
     )
+    max_age_ms: float = Field(
+        default=2000.0, ge=1, le=10_000, description="With no bundle, the edge's answer is published up to this age."
+    )

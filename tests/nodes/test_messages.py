@@ -29,13 +29,14 @@ def test_the_requirements_message_has_every_setting():
 
 def test_refilled_boxes_keep_nothing_of_the_frame_before():
     xyxy = np.array([[0, 0, 4, 4], [10, 20, 30, 60]], np.float32)
-    found = Detections(xyxy, np.array([0.9, 0.5], np.float32), np.array([0, 1]), ("person", "car"))
+    found = Detections(xyxy, np.array([0.9, 0.5], np.float32), np.array([0, 1]), ("person", "car"), np.array([7, 9]))
     messages = DetectionMessages()
     messages.fill(found, Header(frame_id="old"))
     sent = deserialize_message(serialize_message(messages.fill(found[1:], Header(frame_id="new"))), Detection2DArray)
     (box,) = sent.detections
     assert (sent.header.frame_id, box.header.frame_id) == ("new", "new")
     assert (box.bbox.center.position.x, box.bbox.center.position.y) == (20, 40)
+    assert box.id == "9"
     assert (box.bbox.size_x, box.bbox.size_y) == (20, 40)
     assert (box.results[0].hypothesis.class_id, box.results[0].hypothesis.score) == ("car", pytest.approx(0.5))
 

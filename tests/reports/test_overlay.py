@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -21,6 +23,12 @@ def test_a_box_and_its_name_are_drawn_on_a_copy():
     assert tuple(drawn[150, 100]) == tuple(drawn[200, 150]) == colour_of("car")
     assert (drawn[105:195, 105:195] == 80).all()
     assert drawn[85:100, 100:150].min() < 40
+
+
+def test_a_track_id_is_drawn_beside_the_name():
+    plain = cars((100, 100, 200, 200))
+    tags = [draw(grey(), replace(plain, track_ids=ids))[80:100] for ids in (None, np.array([7]), np.array([8]))]
+    assert (tags[1] != 80).sum() > (tags[0] != 80).sum() and not np.array_equal(tags[1], tags[2])
 
 
 def test_colours_follow_names_and_differ_between_road_users():

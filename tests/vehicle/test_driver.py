@@ -1,4 +1,3 @@
-import itertools
 import select
 import socket
 import socketserver
@@ -21,6 +20,7 @@ from tandem.vehicle.driver import Vehicle
 from tandem.vehicle.settings import VehicleSettings
 from tests.edge.serving import eventually, serving
 from tests.policy.toy import picture, toy_bundle
+from tests.vehicle.ride import Ride
 
 
 @pytest.fixture(scope="module")
@@ -28,25 +28,6 @@ def toy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("toy") / "bundle"
     toy_bundle().save(folder)
     return folder
-
-
-class Ride:
-    """A vehicle that is shown one frame at a time."""
-
-    def __init__(self, settings, requirements):
-        self.outcomes, self._numbers = [], itertools.count()
-        self.vehicle = Vehicle(settings, requirements, self.outcomes.append)
-
-    def show(self, image=None):
-        number = next(self._numbers)
-        self.vehicle.submit(Frame(0, picture(2) + number % 7 if image is None else image), number)
-        eventually(lambda: len(self.outcomes) > number)
-        assert [each.context for each in self.outcomes] == list(range(number + 1))
-        return self.outcomes[-1]
-
-    def until(self, answered_by, image=None):
-        eventually(lambda: self.show(image).answered_by == answered_by)
-        return self.outcomes[-1]
 
 
 @pytest.fixture
@@ -112,6 +93,17 @@ def test_a_detector_gets_the_edges_boxes_over_mutual_tls(ride, bundle_path, driv
         boxes = trip.until("edge", image).answer
     np.testing.assert_array_equal(boxes.xyxy, expected[expected.scores >= min_score].xyxy)
     assert len(boxes) > 0
+
+
+def test_boxes_keep_their_ids_between_local_and_edge_answers_and_restart_when_the_stamps_jump(ride, bundle_path, drive):
+    image = next(open_source(drive).frames([5])).image
+    with serving(bundle_path) as server:
+        trip = ride(server.port, bundle_path, {"min_score": 0.05}, strategy="jpeg-q75")
+        remote = trip.until("edge", image).answer
+        trip.vehicle.set_private(True)
+        local = trip.until("vehicle", image).answer
+    assert local.track_ids[0] in remote.track_ids
+    assert not set(trip.show(image, stamp_ns=-(10**9)).answer.track_ids) & set(local.track_ids)
 
 
 def test_either_side_may_start_first_and_restart(ride, toy):

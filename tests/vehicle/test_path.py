@@ -6,7 +6,7 @@ import pytest
 from tandem.link import wire
 from tandem.link.pacing import MAX_IN_FLIGHT
 from tandem.link.wire import Reply, Status
-from tests.policy.toy import BYTES, ladder_of
+from tests.policy.toy import BYTES
 from tests.vehicle.world import EDGE_LABEL, LOCAL_LABEL, World, classification
 
 
@@ -226,11 +226,62 @@ def test_a_local_answer_never_overtakes_an_earlier_frame():
     world = World(strategy="split1")
     world.rtt_ms = 70
     world.drive(0.01, fps=100)
-    world.path.require(ladder_of(world.bundle, strategy="exit1"), {})
+    world.path.use(world.own(strategy="exit1"))
     world.drive(0.01, fps=100)
     assert world.outcomes == []
     world.wait(0.1)
     assert [each.answered_by for each in world.outcomes] == ["edge", "vehicle"]
+
+
+def test_a_frame_in_flight_finishes_on_its_own_model_and_a_swap_loses_none():
+    world = World(strategy="split1")
+    world.rtt_ms = 70
+    world.drive(1, fps=30)
+    assert len(world.outcomes) < 30
+    world.path.use(world.own("new", strategy="jpeg"))
+    world.drive(1, fps=30)
+    assert_every_frame_was_answered_in_time(world)
+    assert [each.bundle_id for each in world.outcomes] == [world.bundle.id] * 30 + ["new"] * 30
+    assert sources(world.outcomes) == {("edge", None)}
+
+
+def test_a_refusal_of_the_old_bundle_does_not_degrade_the_new_one_for_good():
+    world = World(strategy="split1")
+    world.respond = lambda request: Reply.refusing(Status.UNKNOWN_TAIL, request.frame, "wrong bundle").encode()
+    world.drive(0.01, fps=100)
+    world.path.use(world.own("new"))
+    world.drive(6)
+    assert world.path.health().state == "ok"
+
+
+def test_privacy_stops_all_traffic_at_once_and_local_answers_go_on():
+    world = World(strategy="jpeg")
+    world.drive(0.01, fps=100)
+    world.path.set_private(True)
+    calls = len(world.calls)
+    world.drive(3)
+    assert (len(world.calls), world.disconnects, sources(world.outcomes)) == (calls, 1, {("vehicle", "privacy")})
+    assert (world.path.health().state, world.path.health().cause) == ("degraded", "privacy: offloading is suspended")
+    world.path.set_private(False)
+    assert sources(world.drive(3)[-20:]) == {("edge", None)}
+    assert_every_frame_was_answered_in_time(world)
+
+
+def test_a_frame_from_a_private_time_never_leaves():
+    world = World(strategy="jpeg")
+    world.path.set_private(True)
+    world.show()
+    world.wait(0.001)
+    world.path.set_private(False)
+    world.path.tick()
+    world.wait(0.05)
+    assert (sources(world.drive(0.1, fps=0)), world.requests()) == ({("vehicle", "privacy")}, [])
+
+
+def test_a_frame_that_is_being_encoded_when_privacy_starts_stays():
+    world = World(strategy="split1")
+    world._at(world.now_s + 0.002, lambda: world.path.set_private(True))
+    assert (sources(world.drive(1, fps=1)), world.requests()) == ({("vehicle", "privacy")}, [])
 
 
 def test_closing_answers_the_frames_that_are_left():

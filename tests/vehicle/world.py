@@ -9,8 +9,12 @@ from tandem.link import wire
 from tandem.link.pacing import PacedLink
 from tandem.link.transport import Completion
 from tandem.link.wire import Reply, Request, Status
+from tandem.policy.estimates import StepTimes
 from tandem.runtime.model import Inference
 from tandem.runtime.task import task_for
+from tandem.vehicle.answerer import OwnModel
+from tandem.vehicle.borrowed import BorrowedModel
+from tandem.vehicle.health import Monitor
 from tandem.vehicle.path import FramePath
 from tests.policy.toy import BYTES, STEP_MS, ladder_of, picture, toy_bundle
 
@@ -35,7 +39,7 @@ class Meter:
 class World:
     """It is the path's model and its transport too."""
 
-    def __init__(self, has_edge=True, accuracy=(), **requirements):
+    def __init__(self, has_edge=True, accuracy=(), has_bundle=True, **requirements):
         self.now_s = 0.0
         self.slowdown, self.rtt_ms, self.rate_bps = 1, 20, 1e8
         self.jitter_ms = 0  # what requests take, and probes don't
@@ -50,9 +54,17 @@ class World:
         self._events, self._order, self._indices = [], itertools.count(), itertools.count()
         self._tick_s = self._wire_free_s = 0.0
         link = PacedLink(self, self.meter, lambda: self.now_s) if has_edge else None
-        ladder = ladder_of(self.bundle, has_edge, **requirements)
-        self.path = FramePath(self, ladder, STEP_MS, link, lambda: self.now_s, self.outcomes.append, 1000)
+        self.has_edge = has_edge
+        answerer = self.own(**requirements) if has_bundle else BorrowedModel(100, 2000)
+        self.path = FramePath(answerer, link, lambda: self.now_s, self.outcomes.append, Monitor(1000, 2000))
         self.wait(0.2)
+
+    def own(self, bundle_id=None, **requirements):
+        steps = StepTimes()
+        steps.include(STEP_MS)
+        own = OwnModel(self, ladder_of(self.bundle, self.has_edge, **requirements), steps)
+        own.bundle_id = bundle_id or own.bundle_id
+        return own
 
     def drive(self, seconds, fps=15, image=None):
         """The outcomes of that much driving."""

@@ -1,0 +1,100 @@
+"""One frame on its way through the frame path."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from tandem.core.answers import Answer
+from tandem.core.errors import PayloadError
+from tandem.core.frame import Frame
+from tandem.core.strategy import Strategy
+from tandem.link.pacing import Exchange
+from tandem.link.wire import Reply, Status
+from tandem.policy.observer import Observer
+from tandem.vehicle.answerer import Answerer, Work
+from tandem.vehicle.outcome import Fallback, Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A frame as it was handed over."""
+
+    frame: Frame
+    context: object
+    at_s: float
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    """A frame, from the choice of its strategy until its outcome."""
+
+    number: int
+    arrival: Arrival
+    answerer: Answerer
+    strategy: Strategy
+    fallback: Fallback | None
+    queue_ms: float
+    is_waiting: bool  # for the edge
+    is_computing: bool = True
+    work: Work = field(init=False)
+    link_ms: dict[str, float] = field(default_factory=dict)
+    bytes_sent: int = 0
+    local: Answer | None = None
+    edge: Answer | None = None
+
+    @property
+    def give_up_s(self) -> float:
+        """When the wait for the edge ends."""
+        return self.arrival.at_s + self.strategy.wait_ms / 1e3
+
+    @property
+    def is_over(self) -> bool:
+        """Whether it has its answer, or will never get one."""
+        return not self.is_waiting and (self.edge is not None or not self.is_computing)
+
+    def stop_waiting(self, cause: Fallback | None) -> None:
+        """Ends the wait for the edge, if it still lasts."""
+        if self.is_waiting:
+            self.is_waiting, self.fallback = False, cause
+
+    def take(self, exchange: Exchange, observer: Observer, ended_s: float) -> None:
+        """Takes the end of its call, which the estimates learn from even if it is late."""
+        reply, was_late = exchange.result, ended_s > self.give_up_s
+        if self.is_waiting and not was_late:
+            self.stop_waiting(self._accept(exchange))
+        if isinstance(reply, Reply):
+            self.answerer.observe_reply(observer, self.strategy, reply, ended_s)
+        if isinstance(reply, Reply) or was_late:  # a call that fails at once says nothing of the rate
+            observer.link.observe_request(self.bytes_sent, exchange.network_ms, was_late, ended_s)
+
+    def outcome(self, now_s: float) -> Outcome | None:
+        """What to publish; None if there is neither the edge's answer nor a local one."""
+        answer = self.local if self.edge is None else self.edge
+        if answer is None:
+            return None
+        return Outcome(
+            frame=self.arrival.frame,
+            context=self.arrival.context,
+            answer=answer,
+            bundle_id=self.answerer.bundle_id,
+            strategy=self.strategy,
+            answered_by="vehicle" if self.edge is None else "edge",
+            fallback=self.fallback,
+            bytes_sent=self.bytes_sent,
+            stage_ms={"queue": self.queue_ms, **self.work.step_ms, **self.link_ms},
+            age_ms=(now_s - self.arrival.at_s) * 1e3,
+        )
+
+    def _accept(self, exchange: Exchange) -> Fallback | None:
+        """Takes the edge's answer, or says why there is none."""
+        reply = exchange.result
+        if not isinstance(reply, Reply):
+            return reply
+        self.link_ms = {"network": exchange.network_ms, "edge_queue": reply.queue_ms, "edge_work": reply.work_ms}
+        if reply.status != Status.ANSWERED:
+            return "refused" if reply.refusal else "edge_busy"
+        try:
+            self.edge = self.work.accept(reply.body)
+        except PayloadError:
+            return "malformed"
+        return None
