@@ -10,6 +10,8 @@ from tandem.edge.settings import EdgeSettings
 from .wiring.diagnostics import Diagnosis, publish_diagnostics
 from .wiring.node import TandemNode, run
 
+_LOG_PERIOD_S = 0.5
+
 
 class EdgeBridge(TandemNode):
     """Vehicles call the server over gRPC; no frame passes through ROS here."""
@@ -20,15 +22,25 @@ class EdgeBridge(TandemNode):
         self._server.start()
         self._stats = self._server.stats()
         publish_diagnostics(self, self._diagnose)
-        self.get_logger().info(f"Serving {', '.join(self._server.bundle_ids)} on port {self._server.port}.")
+        self._said = ""
+        self.every(_LOG_PERIOD_S, self._log_models)
 
     def close(self) -> None:
         """Frees the port."""
         self._server.stop()
 
+    def _log_models(self) -> None:
+        if (serving := self._server.describe()) != self._said:
+            self._said = serving
+            self.get_logger().info(serving)
+
     def _diagnose(self) -> Diagnosis:
         before, self._stats = self._stats, self._server.stats()
         values = asdict(self._stats) | {"port": self._server.port, "bundles": ", ".join(self._server.bundle_ids)}
+        if self._stats.release_fault:
+            return Diagnosis(DiagnosticStatus.WARN, f"can't follow the releases: {self._stats.release_fault}", values)
+        if self._stats.pretrained.startswith("failed"):
+            return Diagnosis(DiagnosticStatus.WARN, f"the pretrained model {self._stats.pretrained}", values)
         if self._stats.refused > before.refused:
             return Diagnosis(DiagnosticStatus.WARN, f"refusing requests: {self._stats.last_refusal}", values)
         if self._stats.skipped > before.skipped:

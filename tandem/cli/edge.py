@@ -19,10 +19,13 @@ def edge(settings: EdgeSettings) -> None:
     interrupted = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: interrupted.set())
-    whom = "enrolled vehicles, over mutual TLS" if settings.credentials else "this machine only"
-    typer.echo(f"Serving {', '.join(server.bundle_ids)} on port {server.port} to {whom}.")
-    while not interrupted.wait(0.5):  # a signal that lands on another thread doesn't end a wait
-        pass
-    server.stop()
+    said = ""
+    try:
+        while not interrupted.is_set():
+            if (serving := server.describe()) != said:
+                typer.echo(said := serving)
+            interrupted.wait(0.5)  # a signal that lands on another thread doesn't end a wait
+    finally:
+        server.stop()
     stats = server.stats()
     typer.echo(f"Answered {stats.answered}, skipped {stats.skipped}, refused {stats.refused}.")

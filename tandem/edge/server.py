@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import os
 import threading
-import time
-from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from functools import partial
 
 import grpc
 
-from tandem.core.errors import InputError, PayloadError
+from tandem.core.errors import InputError
+from tandem.edge.desk import Desk, EdgeStats
+from tandem.edge.pretrained import PretrainedModel
+from tandem.edge.rollout import Rollout
 from tandem.edge.settings import EdgeSettings
-from tandem.edge.waiting import FairQueue, Job
-from tandem.edge.worker import Worker, open_bundles
+from tandem.edge.tails import Tails, open_bundles
+from tandem.edge.waiting import FairQueue
+from tandem.edge.worker import work
 from tandem.link import wire
 from tandem.link.address import Address
 from tandem.link.credentials import credentials_for
-from tandem.link.wire import Reply, Request, Status
+from tandem.training.settings import DEFAULT_ORACLE
 
 _SPARE_CALLS = 128  # beside the queued ones: probes, and requests whose bytes are still arriving
-_ACTIVE_S = 10.0
 _STOP_GRACE_S = 1.0
+_STOP_PATIENCE_S = 3.0  # for a store that hangs
+_FIRST_POLL_S = 10.0
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server on the port would silently take half the vehicles
     ("grpc.max_receive_message_length", wire.MAX_REQUEST_BYTES),
@@ -35,46 +40,42 @@ _OPTIONS = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
-class EdgeStats:
-    """Counts since the server started, and its load now."""
-
-    answered: int
-    skipped: int  # would have missed the deadline, or lost their place in the queue
-    refused: int  # malformed, or for a tail that this server doesn't hold
-    queued: int
-    vehicles: int  # heard from in the last ten seconds
-    last_refusal: str
-
-
 class EdgeServer:
-    """Finishes split and JPEG requests for many vehicles."""
+    """Finishes split and JPEG requests for many vehicles. It can be started once."""
 
     def __init__(self, settings: EdgeSettings) -> None:
-        """Checks the settings and opens the bundles; TandemError if any is bad."""
+        """Checks the settings, and warms the bundles up; TandemError if any is bad."""
         self._settings = settings
         self._address = Address.parse(settings.listen, "listen")
         self._credentials = credentials_for(self._address, settings.credentials, "edge")
-        self._bundles = open_bundles(settings.bundle)
-        self.bundle_ids = tuple(bundle.id for bundle in self._bundles)
-        self.port = self._address.port  # where that is 0, `start` sets the one that the system chose
+        self._pretrained = _pretrained_for(settings)
+        if settings.store and not settings.credentials:
+            raise InputError("Releases can't be checked without credentials. Name the fleet's folder `edge`.")
+        if not (settings.bundle or settings.store or self._pretrained):
+            raise InputError("The edge has nothing to serve. Set bundle, store or pretrained.")
+        self._tails = Tails(
+            open_bundles(settings.bundle) if settings.bundle else [], settings.workers, settings.threads
+        )
+        self._rollout = Rollout(settings, self._tails.serve) if settings.credentials else None
         self._queue = FairQueue(settings.queue_limit)
-        self._lock = threading.Lock()
-        self._counts: Counter[Status] = Counter()
-        self._heard_s: dict[str, float] = {}  # by vehicle, oldest first
-        self._last_refusal = ""
-        self._tails: frozenset[bytes] = frozenset()
+        self._desk = Desk(self._tails, self._queue, self._pretrained, self._rollout)
+        self._closed = threading.Event()
         self._server: grpc.Server | None = None
         self._threads: list[threading.Thread] = []
+        self.port = self._address.port  # where that is 0, `start` sets the one that the system chose
+
+    @property
+    def bundle_ids(self) -> tuple[str, ...]:
+        """The bundles that it serves now."""
+        return self._tails.bundle_ids
 
     def start(self) -> None:
-        """Warms the models up and returns once vehicles can call; InputError if the address can't be had."""
-        workers = [Worker(self._bundles, self._settings.threads) for _ in range(self._settings.workers)]
-        self._tails = frozenset(workers[0].tails)
-        calls = self._settings.queue_limit + len(workers) + _SPARE_CALLS
+        """Returns once vehicles can call; InputError if the address can't be had. The pretrained model comes later."""
+        queues = 2 if self._pretrained else 1
+        calls = queues * self._settings.queue_limit + self._settings.workers + _SPARE_CALLS
         methods = {
-            wire.FINISH: grpc.unary_unary_rpc_method_handler(self._finish),
-            wire.PROBE: grpc.unary_unary_rpc_method_handler(self._probe),
+            wire.FINISH: grpc.unary_unary_rpc_method_handler(self._desk.finish),
+            wire.PROBE: grpc.unary_unary_rpc_method_handler(self._desk.probe),
         }
         server = grpc.server(
             ThreadPoolExecutor(calls, "tandem-call"),
@@ -83,13 +84,13 @@ class EdgeServer:
             maximum_concurrent_rpcs=calls,
         )
         self.port = self._bind(server)
-        self._queue = FairQueue(self._settings.queue_limit)
-        self._threads = [
-            threading.Thread(target=worker.serve, args=(self._queue,), name="tandem-edge", daemon=True)
-            for worker in workers
-        ]
-        for thread in self._threads:
-            thread.start()
+        self._threads = [_run(partial(work, self._queue, self._tails, each)) for each in range(self._settings.workers)]
+        if self._pretrained is not None:
+            self._threads.append(_run(self._pretrained.serve))
+        if self._rollout is not None:
+            self._threads.append(_run(partial(self._rollout.watch_revocations, self._closed)))
+            self._threads.append(_run(partial(self._rollout.follow, self._closed)))
+            self._rollout.has_polled.wait(_FIRST_POLL_S)  # a vehicle may have been revoked while the edge was down
         server.start()
         self._server = server
 
@@ -98,22 +99,26 @@ class EdgeServer:
         server, self._server = self._server, None
         if server is not None:
             server.stop(_STOP_GRACE_S).wait()
+            self._closed.set()
             self._queue.close()
+            if self._pretrained is not None:
+                self._pretrained.close()
             for thread in self._threads:
-                thread.join()
+                thread.join(_STOP_PATIENCE_S)
 
     def stats(self) -> EdgeStats:
         """The counts and the load."""
-        with self._lock:
-            self._forget_silent_vehicles()
-            return EdgeStats(
-                answered=self._counts[Status.ANSWERED],
-                skipped=self._counts[Status.SKIPPED],
-                refused=self._counts[Status.UNKNOWN_TAIL] + self._counts[Status.MALFORMED],
-                queued=len(self._queue),
-                vehicles=len(self._heard_s),
-                last_refusal=self._last_refusal,
-            )
+        return self._desk.stats()
+
+    def describe(self) -> str:
+        """What it serves now, and to whom; InputError if its only model has failed to load."""
+        models = list(self.bundle_ids)
+        if (model := self._pretrained) is not None:
+            if model.has_failed_to_load and not (self._settings.bundle or self._settings.store):
+                raise InputError(f"The edge has nothing to serve, since {model.name} can't be loaded. {model.fault}")
+            models.append(f"{model.name} ({model.state.partition(':')[0]})")
+        whom = "enrolled vehicles, over mutual TLS" if self._credentials else "this machine only"
+        return f"Serving {', '.join(models) or 'no bundle yet'} on port {self.port} to {whom}."
 
     def _bind(self, server: grpc.Server) -> int:
         try:
@@ -128,44 +133,14 @@ class EdgeServer:
                 "machine's. Stop the other server, or set listen to another."
             ) from error
 
-    def _probe(self, _: bytes, context: grpc.ServicerContext) -> bytes:
-        self._hear(context)
-        return b""
 
-    def _finish(self, message: bytes, context: grpc.ServicerContext) -> bytes:
-        reply = self._reply(message, self._hear(context))
-        with self._lock:
-            self._counts[reply.status] += 1
-            self._last_refusal = reply.refusal or self._last_refusal
-        return reply.encode()
+def _pretrained_for(settings: EdgeSettings) -> PretrainedModel | None:
+    name = settings.pretrained or ("none" if settings.bundle else DEFAULT_ORACLE)
+    spare_cores = len(os.sched_getaffinity(0)) - settings.workers * settings.threads
+    return None if name == "none" else PretrainedModel(name, max(settings.threads, spare_cores), settings.queue_limit)
 
-    def _reply(self, message: bytes, vehicle: str) -> Reply:
-        try:
-            request = Request.decode(message)
-        except PayloadError as error:
-            return Reply.refusing(Status.MALFORMED, 0, str(error))
-        if request.tail_id not in self._tails:
-            reason = (
-                f"The edge doesn't hold the tail {request.tail_id.hex()}: its bundles are "
-                f"{', '.join(self.bundle_ids[:8])}. Give it the vehicle's bundle."
-            )
-            return Reply.refusing(Status.UNKNOWN_TAIL, request.frame, reason)
-        job = Job(vehicle, request, time.monotonic())
-        self._queue.put(job)
-        return job.reply.result()
 
-    def _hear(self, context: grpc.ServicerContext) -> str:
-        """The caller: its certificate's name, or on plain loopback its connection."""
-        if self._credentials is None:
-            vehicle = str(context.peer())
-        else:
-            vehicle = next(iter(context.auth_context()["x509_common_name"])).decode()
-        with self._lock:
-            self._heard_s.pop(vehicle, None)
-            self._heard_s[vehicle] = time.monotonic()
-            self._forget_silent_vehicles()
-        return vehicle
-
-    def _forget_silent_vehicles(self) -> None:
-        while self._heard_s and time.monotonic() - self._heard_s[oldest := next(iter(self._heard_s))] > _ACTIVE_S:
-            del self._heard_s[oldest]
+def _run(job: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=job, name="tandem-edge", daemon=True)
+    thread.start()
+    return thread

@@ -10,6 +10,10 @@ from dataclasses import dataclass, field
 
 from tandem.link.pacing import MAX_IN_FLIGHT
 from tandem.link.wire import Reply, Request, Status
+from tandem.policy.recent import Recent, quantile
+
+_WORK_SAMPLES = 5
+_WORK_MEMORY_S = 1.0  # or one slow run would have every later request skipped
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,21 @@ class Job:
     def skip(self, work_ms: float = 0.0) -> None:
         """Tells the vehicle not to wait, and how long the work would have taken."""
         self.reply.set_result(Reply(Status.SKIPPED, self.request.frame, self.waited_ms, work_ms, b""))
+
+
+class WorkTime(Recent[float]):
+    """The ms that one model's last requests took."""
+
+    def __init__(self) -> None:
+        super().__init__(_WORK_SAMPLES, _WORK_MEMORY_S)
+
+    def admits(self, job: Job) -> bool:
+        """Whether a job would be done in time. If not, it is skipped."""
+        expected_ms = quantile(self.values(time.monotonic()), 0.5, 0.0)
+        if job.waited_ms + expected_ms < job.request.time_left_ms:
+            return True
+        job.skip(expected_ms)
+        return False
 
 
 class FairQueue:

@@ -1,8 +1,10 @@
 """Real servers on loopback, and plain calls to them."""
 
 import queue
+import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from tandem.edge.server import EdgeServer
 from tandem.edge.settings import EdgeSettings
@@ -10,6 +12,7 @@ from tandem.link import wire
 from tandem.link.client import GrpcTransport
 
 PATIENCE_S = 60
+STAND_IN = (sys.executable, str(Path(__file__).with_name("stand_in.py")))
 
 
 @contextmanager

@@ -1,0 +1,81 @@
+"""The tails that an edge server holds, which change while it serves."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from tandem.bundle.folder import MANIFEST, Bundle
+from tandem.core.strategy import Strategy
+from tandem.edge.waiting import WorkTime
+from tandem.runtime.engine import Engine, open_engine
+from tandem.runtime.model import Model
+from tandem.runtime.timing import measure_steps
+
+_LOG = logging.getLogger(__name__)
+
+
+def open_bundles(folder: str) -> list[Bundle]:
+    """The bundle in a folder, or else the bundles in its subfolders."""
+    path = Path(folder).expanduser()
+    inside = [] if os.path.isfile(path / MANIFEST) else sorted(each.parent for each in path.glob(f"*/{MANIFEST}"))
+    return [Bundle.open(each) for each in inside or [path]]
+
+
+@dataclass(frozen=True, slots=True)
+class Tail:
+    """All that one worker needs to finish a strategy's requests."""
+
+    model: Model
+    strategy: Strategy
+    work: WorkTime = field(default_factory=WorkTime)
+
+
+class Tails:
+    """Each worker has its own compiled graphs, so that none waits for another. Readers take no lock."""
+
+    def __init__(self, own: Sequence[Bundle], workers: int, threads: int) -> None:
+        """Compiles and warms up the tails of the server's own bundles, which it never drops."""
+        self._own = own
+        self._engines = [open_engine(threads) for _ in range(workers)]
+        self._broken: set[str] = set()
+        self.by_id: dict[bytes, list[Tail]] = {}  # one for each worker
+        self.bundle_ids: tuple[str, ...] = ()
+        for bundle in own:
+            self._add(bundle)
+
+    def serve(self, released: Sequence[Bundle]) -> None:
+        """Adds the tails of those bundles, and then drops those of earlier releases. For one thread at a time."""
+        for bundle in released:
+            if bundle.id not in {*self.bundle_ids, *self._broken}:
+                try:
+                    self._add(bundle)
+                except Exception as error:  # a broken graph may fail in any way, and must cost no other bundle
+                    self._broken.add(bundle.id)
+                    _LOG.warning("Refused the release %s: %s", bundle.id, error)
+        kept = {each.id: each for each in (*self._own, *released) if each.id not in self._broken}
+        if kept.keys() != set(self.bundle_ids):
+            self.by_id = {tail_id: self.by_id[tail_id] for each in kept.values() for tail_id in _offered(each)}
+            self.bundle_ids = tuple(kept)
+
+    def _add(self, bundle: Bundle) -> None:
+        new = {tail_id: each for tail_id, each in _offered(bundle).items() if tail_id not in self.by_id}
+        if new:
+            models = [_warmed_up(bundle, list(new.values()), engine) for engine in self._engines]
+            self.by_id = self.by_id | {key: [Tail(model, each) for model in models] for key, each in new.items()}
+        self.bundle_ids = tuple(dict.fromkeys((*self.bundle_ids, bundle.id)))
+
+
+def _offered(bundle: Bundle) -> dict[bytes, Strategy]:
+    return {bundle.manifest.tail_id(each): each for each in bundle.manifest.strategies if each.kind != "local"}
+
+
+def _warmed_up(bundle: Bundle, strategies: Sequence[Strategy], engine: Engine) -> Model:
+    model, task = Model(bundle, engine=engine), bundle.manifest.task
+    measure_steps(model, strategies, np.zeros((task.height, task.width, 3), np.uint8), edge=True, rounds=1)
+    return model
