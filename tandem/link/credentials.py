@@ -13,6 +13,7 @@ from typing import Literal
 
 from tandem.core.errors import InputError
 from tandem.link.address import Address
+from tandem.storage.layout import VEHICLE_NAME
 
 Role = Literal["fleet", "edge", "vehicle", "cloud"]
 
@@ -24,7 +25,7 @@ KEY = "key.pem"
 ROOT = "root.json"  # the trust root of releases
 RELEASE_KEY = "release-key.pem"  # signs releases; only the fleet's folder and the cloud's have it
 REVOKED = "revoked.json"  # the vehicles that are shut out
-NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+NAME = re.compile(VEHICLE_NAME)
 # Vehicles check the edge's certificate for this name, whatever address they reach it by. It is never looked up.
 EDGE_NAME = "edge.tandem.invalid"
 

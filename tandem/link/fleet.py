@@ -57,10 +57,10 @@ def init(folder: str | os.PathLike[str]) -> Path:
     return path / EDGE
 
 
-def add_release_keys(path: Path) -> None:
-    """Gives a fleet what it lacks to sign releases, and the credentials in its folder the trust root."""
+def add_release_keys(path: Path) -> bool:
+    """Gives a fleet what it lacks to sign releases, and its members the trust root. Returns whether it had no keys."""
     fleet = Credentials.open(path, "fleet")
-    if not (path / ROOT).exists():
+    if had_none := not (path / ROOT).exists():
         key = trust.new_release_key()
         (path / RELEASE_KEY).unlink(missing_ok=True)  # left by a run that was killed: no root names it
         _write_private(path / RELEASE_KEY, key)
@@ -72,6 +72,7 @@ def add_release_keys(path: Path) -> None:
     for member in (path / EDGE, *(path / VEHICLES / name for name in enrolled(path))):
         if member.is_dir() and not (member / ROOT).exists():
             replace_durably(member / ROOT, root)
+    return had_none
 
 
 def enrol(folder: str | os.PathLike[str], name: str) -> Path:

@@ -137,7 +137,10 @@ class Follower:
     def _running(self, release: int) -> set[str | None]:
         """What vehicles say that they run, asked once for each release."""
         if self._lagging[0] != release:
-            self._lagging = release, {each.status.running for each in read_statuses(self._store).values()}
+            running: set[str | None] = set()
+            with suppress(StoreError):  # an edge may have the right to read releases alone
+                running = {each.status.running for each in read_statuses(self._store).values()}
+            self._lagging = release, running
         return self._lagging[1]
 
     def _shelve(self, shelf: Shelf, **fields: object) -> Shelf:

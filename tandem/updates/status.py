@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, ValidationError
 from tandem.link.credentials import NAME
 from tandem.storage.layout import STATUS
 from tandem.storage.store import MissingError, Store
-from tandem.updates.release import BundleId, Document
+from tandem.updates.release import Document
 
 MAX_REFUSALS = 8
 _FILE = "updates.json"
@@ -28,9 +28,9 @@ class VehicleStatus(Document):
     """A vehicle's own word."""
 
     format: Literal[1] = 1
-    running: BundleId | None = None
+    running: _Text | None = None
     release: int = Field(default=0, ge=0, lt=1 << 63)  # the newest that it has verified
-    refused: dict[BundleId, _Text] = Field(default={}, max_length=MAX_REFUSALS)
+    refused: dict[_Text, _Text] = Field(default={}, max_length=MAX_REFUSALS)
     problem: _Text = ""  # with its last poll
 
 

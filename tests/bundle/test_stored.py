@@ -1,12 +1,13 @@
 """`format1` is a small classifier, saved in version 1 of the format. Every release must open it as it is."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 
 import tandem
-from tandem.bundle.folder import read_part
+from tandem.bundle.folder import Bundle, read_part
 
 STORED = Path(__file__).with_name("format1")
 
@@ -22,3 +23,20 @@ def test_a_bundle_of_format_1_opens_whole_and_gives_its_answers():
 def test_its_vehicles_still_name_the_tail_that_its_edges_hold():
     manifest = tandem.load(STORED).manifest
     assert manifest.tail_id(manifest.strategy("split1-r2")).hex() == "6870316557a44806"
+
+
+def test_it_keeps_its_id_when_saved_again_although_the_manifest_has_gained_fields(tmp_path):
+    bundle = Bundle.open(STORED, weights=True)
+    assert bundle.changed().id != bundle.id
+    bundle.save(tmp_path / "again")
+    assert Bundle.open(tmp_path / "again", weights=True) == bundle
+    assert bundle.manifest.weights in bundle.parts
+
+
+def test_it_opens_with_only_a_vehicles_parts(tmp_path):
+    manifest = Bundle.open(folder := shutil.copytree(STORED, tmp_path / "bundle")).manifest
+    for name in {manifest.weights, *manifest.parts()} - manifest.vehicle_parts():
+        (folder / "parts" / name).unlink()
+    assert (
+        set(Bundle.open(folder, weights=True, vehicle_only=True).parts) == manifest.vehicle_parts() < manifest.parts()
+    )
