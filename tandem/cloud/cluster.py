@@ -30,7 +30,7 @@ class RayWorkers:
             os.environ.update(_QUIET)
             import ray
 
-            ray.init(str(head), logging_level=logging.ERROR, runtime_env={"env_vars": _QUIET})
+            ray.init(str(head), logging_level=logging.ERROR)
         except (OSError, RuntimeError) as error:
             raise InputError(
                 f"Can't join the Ray cluster at {head}: {error}. Run `ray start` on its head, and on this machine."

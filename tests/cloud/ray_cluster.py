@@ -1,6 +1,7 @@
 """Runs `tandem cloud` on two Ray nodes, and kills one in mid-job. It is process 1 of namespaces of its own."""
 
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -12,14 +13,16 @@ from pathlib import Path
 assert os.getpid() == 1
 folder, options = Path(sys.argv[1]), sys.argv[2:]
 subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
 # Without this file, a head asks cloud providers' metadata addresses where it runs, even with statistics off.
 (folder / "ray_bootstrap_config.yaml").write_text("{}")
-quiet = {"HOME": str(folder), "RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+quiet = {"HOME": str(folder), "RAY_USAGE_STATS_ENABLED": "0"}
 quick = {"RAY_health_check_initial_delay_ms": "0", "RAY_health_check_period_ms": "500"}
 
 
-def start(*arguments):
-    common = ["--block", "--node-ip-address=127.0.0.1", "--num-cpus=1", "--object-store-memory=200000000"]
+def start(host, *arguments):
+    """Ray replaces 127.0.0.1 with an outward address, and takes the rest of loopback as it is."""
+    common = ["--block", f"--node-ip-address={host}", "--num-cpus=1", "--object-store-memory=200000000"]
     command = [Path(sys.executable).with_name("ray"), "start", *common, *arguments]
     environment = os.environ | quiet | quick | {"PYTHONUNBUFFERED": "1"}
     hf_home = {"HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")), "HF_HUB_OFFLINE": "1"}
@@ -39,8 +42,8 @@ def descendants(pid):
 
 
 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # a socket's path must be short
-    head = start("--head", "--port=6379", "--include-dashboard=false", f"--temp-dir={scratch}")
-    doomed = start("--address=127.0.0.1:6379")
+    head = start("127.0.0.2", "--head", "--port=6379", "--include-dashboard=false", f"--temp-dir={scratch}")
+    doomed = start("127.0.0.3", "--address=127.0.0.2:6379")
     cloud = subprocess.Popen([sys.executable, "-m", "tandem", "cloud", *options])
     while cloud.poll() is None:
         processes = descendants(doomed.pid)

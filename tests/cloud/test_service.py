@@ -71,7 +71,7 @@ def test_window_is_finished_on_a_ray_cluster_that_loses_a_node(tmp_path, bundle_
         pytest.skip("Ray is run only in a network namespace, and none can be made here")
     depot = Depot(tmp_path)
     names = depot.upload()
-    settings = depot.settings(oracle=bundle_path, bundle=bundle_path, ray="127.0.0.1:6379", **SHORTEST_TRAINING)
+    settings = depot.settings(oracle=bundle_path, bundle=bundle_path, ray="127.0.0.2:6379", **SHORTEST_TRAINING)
     command = [*ISOLATED, sys.executable, Path(__file__).with_name("ray_cluster.py"), tmp_path, *options(settings)]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False)
