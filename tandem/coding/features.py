@@ -1,16 +1,19 @@
 """Entropy coding of a bottleneck's latent, driven by integer tables.
 
-Most cells of a latent round to zero in every channel. One flag for each cell says so, and only the rest are coded.
+Each cell is flagged with its kind. Most are of kind 0, which is zero in every channel and costs nothing more. Any
+other kind gives each channel its table, so a cell on a faint object and one on a sharp edge are coded differently.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import constriction
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from tandem.coding.kinds import Kinds
 from tandem.core.errors import PayloadError
 from tandem.core.frame import Array
 
@@ -20,6 +23,7 @@ HEADER = b"\x01"  # the bitstream's version
 TOTAL_WEIGHT = 1 << 24
 MAX_LATENT_VALUES = 1 << 24
 MAX_LEVEL = 1023
+_SAME_TABLE_RATIO = 1.6  # of two mean sizes; each table is one more call of the coder
 
 
 class _Stored(BaseModel):
@@ -41,6 +45,11 @@ class Table(_Stored):
         weights[weights.argmax()] += free - weights.sum()
         return cls(lowest=lowest, weights=tuple(weights.tolist()))
 
+    @property
+    def mean_size(self) -> float:
+        """The mean distance of its numbers from zero."""
+        return float(np.abs(np.arange(len(self.weights)) + self.lowest) @ self.weights / TOTAL_WEIGHT)
+
     @model_validator(mode="after")
     def _is_exact(self) -> Table:
         if sum(self.weights) + len(self.weights) != TOTAL_WEIGHT:
@@ -53,53 +62,74 @@ class Tables(_Stored):
 
     cells: tuple[PositiveInt, ...]
     steps: tuple[PositiveFloat, ...]  # a channel's value is its level times its step
-    flags: Table  # 1 for a cell with any level but zero
-    levels: tuple[Table, ...]  # of each channel, in flagged cells
+    flags: Table  # of the cells' kinds
+    levels: tuple[Table, ...]
+    # For each kind from 1 and each channel, its place in `levels`. With none, kind 1 has a table for each channel.
+    choices: tuple[tuple[NonNegativeInt, ...], ...] = ()
 
     @classmethod
     def fit(cls, latents: Array, steps: Array) -> Tables:
         """The tables for latents like these, [examples, *cells, channels]."""
         levels = np.rint(latents / steps).clip(-MAX_LEVEL, MAX_LEVEL).astype(np.int64).reshape(-1, len(steps))
-        flags = levels.any(1)
-        reaches = np.minimum(np.abs(levels).max(0) * 3 // 2 + 2, MAX_LEVEL).tolist()  # room for stronger frames
+        kinds = Kinds.fit(np.abs(levels).astype(np.float32))
+        flags = kinds.of(np.abs(levels).astype(np.float32))
+        grades = np.rint(np.log(kinds.mean_sizes) / math.log(_SAME_TABLE_RATIO))
+        choices = np.unique(grades, return_inverse=True)[1].reshape(grades.shape)
+        coded, chosen = levels[flags > 0], choices[flags[flags > 0] - 1]
+        reach = min(int(np.abs(levels).max()) * 3 // 2 + 2, MAX_LEVEL)  # room for stronger frames
         return cls(
             cells=latents.shape[1:-1],
             steps=tuple(steps.tolist()),
-            flags=Table.of(np.asarray(flags, np.int64), 0, 1),
-            levels=tuple(Table.of(seen, -reach, reach) for seen, reach in zip(levels[flags].T, reaches, strict=True)),
+            flags=Table.of(flags, 0, len(choices)),
+            levels=tuple(Table.of(coded[chosen == each], -reach, reach) for each in range(choices.max() + 1)),
+            choices=choices.tolist(),
         )
+
+    @property
+    def places(self) -> Sequence[Sequence[int]]:
+        """For each kind from 1 and each channel, its table's place in `levels`."""
+        return self.choices or [range(len(self.steps))]
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Tables:
         if not 0 < math.prod(self.cells) * len(self.steps) <= MAX_LATENT_VALUES:
             raise ValueError(f"a latent must have from 1 to {MAX_LATENT_VALUES} values")
-        if len(self.levels) != len(self.steps) or len(self.flags.weights) != 2:
+        has_tables = all(len(each) == len(self.steps) and max(each) < len(self.levels) for each in self.places)
+        if not has_tables or (self.flags.lowest, len(self.flags.weights)) != (0, len(self.places) + 1):
             raise ValueError("the tables don't match the channels and the flags")
         return self
 
 
 class FeatureCoder:
-    """Rounds each channel to its step, and codes the levels with ANS."""
+    """Rounds each channel to its step, and codes with ANS: the flags, then the levels of each table in turn."""
 
     def __init__(self, tables: Tables) -> None:
         self._shape = (1, *tables.cells, len(tables.steps))
         self._cells = math.prod(tables.cells)
         self._steps = np.array(tables.steps, np.float32)
-        self._lowest = np.array([table.lowest for table in tables.levels], np.float32)
-        self._highest = self._lowest + np.array([len(table.weights) - 1 for table in tables.levels], np.float32)
-        self._flags, *self._channels = (
+        self._places = np.array(tables.places, np.min_scalar_type(len(tables.levels)))  # small numbers sort quickest
+        self._kinds = Kinds(np.array([table.mean_size for table in tables.levels])[self._places])
+        self._lowest = np.array([table.lowest for table in tables.levels], np.float32)[self._places]
+        self._highest = (
+            self._lowest + np.array([len(each.weights) - 1 for each in tables.levels], np.float32)[self._places]
+        )
+        self._flags, *self._tables = (
             constriction.stream.model.Categorical(np.array(table.weights, np.float64), perfect=False)
             for table in (tables.flags, *tables.levels)
         )
+        self._uses = np.array([np.bincount(each, minlength=len(self._tables)) for each in self._places])
 
     def encode(self, tensor: Array) -> bytes:
         """The payload for a latent. A value beyond its table takes the nearest end."""
-        levels = np.rint(tensor.reshape(self._cells, -1) / self._steps)
-        flags = levels.any(1)
-        symbols = np.fmin(np.fmax(levels[flags], self._lowest), self._highest) - self._lowest
+        levels = np.fmin(np.fmax(np.rint(tensor.reshape(self._cells, -1) / self._steps), -MAX_LEVEL), MAX_LEVEL)
+        flags = self._kinds.of(np.abs(levels))
+        flagged, kinds, order, counts = self._layout(flags)
+        symbols = np.minimum(np.maximum(levels[flagged], lowest := self._lowest[kinds]), self._highest[kinds]) - lowest
+        in_order, end = symbols.astype(np.int32).take(order), len(order)
         stack = constriction.stream.stack.AnsCoder()
-        for row, model in zip(symbols.T.astype(np.int32, order="C")[::-1], self._channels[::-1], strict=True):
-            stack.encode_reverse(row, model)
+        for table, count in zip(self._tables[::-1], counts[::-1], strict=True):
+            stack.encode_reverse(in_order[end - count : end], table)
+            end -= count
         stack.encode_reverse(flags.astype(np.int32), self._flags)
         return HEADER + bytes(stack.get_compressed().astype("<u4").tobytes())
 
@@ -108,10 +138,18 @@ class FeatureCoder:
         if payload[:1] != HEADER or len(payload) % 4 != 1 or payload.endswith(bytes(4)):
             raise PayloadError("The payload is not a feature bitstream of version 1.")
         stack = constriction.stream.stack.AnsCoder(np.frombuffer(payload[1:], "<u4").astype(np.uint32))
-        flagged = np.flatnonzero(stack.decode(self._flags, self._cells))
-        symbols = np.stack([stack.decode(model, len(flagged)) for model in self._channels], 1)
+        flagged, kinds, order, counts = self._layout(stack.decode(self._flags, self._cells))
+        symbols = np.empty(len(order), np.float32)
+        symbols[order] = np.concatenate([stack.decode(*each) for each in zip(self._tables, counts, strict=True)])
         if not stack.is_empty():
             raise PayloadError("The feature bitstream doesn't end where its latent does.")
         latent = np.zeros((self._cells, len(self._steps)), np.float32)
-        latent[flagged] = (symbols + self._lowest) * self._steps
+        latent[flagged] = (symbols.reshape(-1, len(self._steps)) + self._lowest[kinds]) * self._steps
         return latent.reshape(self._shape)
+
+    def _layout(self, flags: Array) -> tuple[Array, Array, Array, list[int]]:
+        """The flagged cells, their kinds less one, their levels' order in the stream, and each table's count."""
+        flagged = np.flatnonzero(flags)
+        kinds = flags[flagged] - 1
+        counts = np.bincount(kinds, minlength=len(self._places)) @ self._uses
+        return flagged, kinds, self._places[kinds].argsort(None, "stable"), counts.tolist()

@@ -86,3 +86,35 @@ def test_the_bitstream_is_the_same_on_every_machine_and_release():
 def test_tables_whose_weights_would_need_rounding_are_refused():
     with pytest.raises(ValidationError, match="don't add up"):
         Table(lowest=0, weights=(1, 2))
+
+
+def test_cells_of_different_kinds_cost_less_than_under_one_table_for_each_channel():
+    random = np.random.default_rng(0)
+    spreads = np.where(random.random((40, 18, 32, 1)) < 0.5, np.geomspace(0.1, 4, 16), np.geomspace(4, 0.1, 16))
+    latents = random.laplace(0, spreads).astype(np.float32)
+    levels = np.rint(latents).astype(np.int64).reshape(-1, 16)
+    plain = Tables(
+        cells=(18, 32),
+        steps=(1.0,) * 16,
+        flags=Table.of(levels.any(1).astype(np.int64), 0, 1),
+        levels=tuple(Table.of(each, -80, 80) for each in levels.T),
+    )
+    coder, unseen = coder_for(latents[1:], 1.0), latents[:1]
+    assert np.array_equal(coder.decode(coder.encode(unseen)), np.rint(unseen))
+    assert len(coder.encode(unseen)) < 0.9 * len(FeatureCoder(plain).encode(unseen))
+
+
+def test_a_bitstream_with_kinds_is_the_same_on_every_machine_and_release():
+    flags = Table(lowest=0, weights=(6_000_000, 6_000_000, TOTAL_WEIGHT - 12_000_003))
+    narrow = Table(lowest=-2, weights=(0, 1_000_000, 14_000_000, 1_000_000, TOTAL_WEIGHT - 16_000_005))
+    wide = Table(lowest=-2, weights=(3_000_000, 3_000_000, 4_000_000, 3_000_000, TOTAL_WEIGHT - 13_000_005))
+    tables = Tables(cells=(4, 6), steps=(0.5, 2.0), flags=flags, levels=(narrow, wide), choices=((0, 1), (1, 0)))
+    latent = ((np.arange(48) ** 2 % 7 % 5 - 2) * (np.arange(48) // 2 % 3 > 0)).reshape(1, 4, 6, 2) * [0.5, 2.0]
+    stored = bytes.fromhex("01273e283350594d080d203a84f8f5b423")
+    assert np.array_equal(FeatureCoder(tables).decode(stored), latent)
+
+
+def test_tables_that_choose_a_missing_table_are_refused():
+    stored = Tables.fit(sparse_latents(0), np.ones(5)).model_dump()
+    with pytest.raises(ValidationError, match="don't match"):
+        Tables.model_validate(stored | {"choices": [[99] * 5] * len(stored["choices"])})
