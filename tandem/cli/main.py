@@ -15,6 +15,7 @@ from tandem.cli.fleet import fleet
 from tandem.cli.import_model import import_model
 from tandem.cli.info import info
 from tandem.cli.launch import launch
+from tandem.cli.study import study
 from tandem.cli.track import track
 from tandem.cli.train import train
 from tandem.core.errors import TandemError
@@ -38,6 +39,7 @@ app.command()(edge)
 app.command()(cloud)
 app.command()(export)
 app.add_typer(fleet, name="fleet")
+app.add_typer(study, name="study")
 
 
 def main() -> None:
