@@ -67,6 +67,8 @@ class Follower:
 
     def _follow(self, release: Release, version: int) -> None:
         shelf, name = self._state.read(Shelf), self._state.holder.name
+        if release.number < shelf.release:  # python-tuf's own record may not survive a power cut
+            raise BundleError(f"The release in {self._store.url} is refused: it is older than the one installed.")
         wanted = release.choice_for(name) if self._is_vehicle else None
         choices = release.served() if not self._is_vehicle else [wanted] if wanted else []
         standing = {

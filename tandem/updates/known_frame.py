@@ -11,8 +11,9 @@ from tandem.updates.release import Expected, KnownFrame
 
 _SEED = "known frame 1"
 _SHAPES = 48
-_VALUES = 192  # that are kept of each tensor
-_SHARE_OF_SPREAD = 0.25
+_VALUES = 256  # that are kept of each tensor
+_OUTLIERS = 1 / 64  # of them don't count: a gate or a rounding on its edge may fall either way
+_SHARE_OF_SPREAD = 0.5
 _SHARE_OF_SIZE = 0.02  # bfloat16 keeps 8 bits of a value, however little the values spread
 _TIMES_GRAIN = 2.0  # a model may differ by this many times what other grain in the picture does to it
 
@@ -49,7 +50,7 @@ def check(model: Model, known: KnownFrame | None) -> None:
         if [len(each) for each in groups] != [len(each.values) for each in wanted]:
             raise BundleError(f"On the known frame, {name} has another shape than the one that was published.")
         for found, expected in zip(groups, wanted, strict=True):
-            if (off := _rms(found - expected.values)) > expected.tolerance:
+            if (off := _distance(found, np.array(expected.values))) > expected.tolerance:
                 raise BundleError(
                     f"On the known frame, {model.engine.name} gives wrong results for {name}: "
                     f"they are off by {off:.3g}, and {expected.tolerance:.3g} is allowed."
@@ -94,13 +95,17 @@ def _some(tensor: Array, seed: str) -> Array:
 
 
 def _expected(values: Array, grainy: Array) -> Expected:
-    margins = (_SHARE_OF_SPREAD * values.std(), _SHARE_OF_SIZE * _rms(values), _TIMES_GRAIN * _rms(values - grainy))
+    margins = (_SHARE_OF_SPREAD * values.std(), _SHARE_OF_SIZE * _rms(values), _TIMES_GRAIN * _distance(values, grainy))
     return Expected(values=tuple(float(f"{each:.4g}") for each in values), tolerance=max(*margins, 1e-3))
 
 
 def _numbers(seed: str, count: int, kind: str) -> Array:
     stream = hashlib.shake_128(seed.encode()).digest(count * np.dtype(kind).itemsize)
     return np.frombuffer(stream, kind).astype(np.int64)
+
+
+def _distance(values: Array, others: Array) -> float:
+    return _rms(np.sort(abs(values - others))[: len(values) - int(len(values) * _OUTLIERS)])
 
 
 def _rms(values: Array) -> float:

@@ -23,7 +23,7 @@ class Expected(Document):
     """Some values of one tensor on the known frame, and how far off they may be."""
 
     values: tuple[float, ...]
-    tolerance: float  # the root of the mean squared difference
+    tolerance: float  # the root of the mean squared difference, outliers aside
 
 
 class KnownFrame(Document):

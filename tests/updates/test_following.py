@@ -93,12 +93,15 @@ def test_tampered_metadata_is_refused(fleet, name):
     assert cart.installed.wanted(old) is None and "not as this fleet signed it" in cart.status().problem
 
 
-def test_an_older_release_is_refused_even_after_a_restart(fleet):
+@pytest.mark.parametrize("power_cut", [False, True])
+def test_an_older_release_is_refused_even_after_a_restart(fleet, power_cut):
     cart, _ = fleet.vehicle(), fleet.release(1)
     shutil.copytree(fleet.releases, fleet.home / "copy")
     new = fleet.release(2)
     cart.step()
     shutil.copytree(fleet.home / "copy", fleet.releases, dirs_exist_ok=True)
+    for path in fleet.home.glob("state/updates/*/metadata/[ts]*.json") if power_cut else ():
+        path.write_bytes(b"")
     cart.restart()
     with pytest.raises(BundleError, match="older"):
         cart.step()

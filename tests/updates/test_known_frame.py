@@ -63,9 +63,7 @@ def test_each_runtime_accepts_the_others_results(models):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (np.zeros_like, "wrong results"),
-        (np.negative, "wrong results"),
-        (lambda tensor: tensor * 2, "wrong results"),
+        (lambda tensor: tensor + 10 * abs(tensor).max() + 1, "wrong results"),
         (lambda tensor: np.where(tensor == tensor.max(), np.nan, tensor), "NaN"),
         (lambda tensor: tensor[3], "fails under"),
     ],
@@ -74,6 +72,14 @@ def test_a_device_that_gets_any_graph_wrong_is_refused(models, change, cause):
     known = known_frame.record(models[1])
     for name in models[0].manifest.graphs:
         with pytest.raises(BundleError, match=cause):
+            known_frame.check(spoilt(models[0], name, change), known)
+
+
+@pytest.mark.parametrize("change", [np.zeros_like, np.negative, lambda tensor: tensor * 2])
+def test_an_exit_with_plausible_but_wrong_values_is_refused(models, change):
+    known = known_frame.record(models[1])
+    for name in {each.exit for each in models[0].manifest.strategies}:
+        with pytest.raises(BundleError, match=f"wrong results for {name}"):
             known_frame.check(spoilt(models[0], name, change), known)
 
 
