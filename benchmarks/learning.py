@@ -37,7 +37,7 @@ from tandem.training.settings import ROAD_USERS
 from tandem.training.weights import Weights
 
 TASK = TaskSpec(kind="detect", classes=ROAD_USERS, class_ids=(1, 2, 3, 4, 6, 8), width=512, height=288)
-_TUNING = (0.5, 0.54, TRAINED_SHARE)  # training ends, scoring begins, scoring ends
+_TUNING = (0.52, 0.56, TRAINED_SHARE)  # training ends, scoring begins, scoring ends
 
 Row = dict[str, Any]
 Options = argparse.Namespace
@@ -50,7 +50,7 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--out", type=Path, required=True, help="for results; those already there aren't made again")
     parser.add_argument("--jobs", type=int, default=1, help="processes, of one thread each")
     parser.add_argument("--cpu-jobs", type=int, default=0, help="how many of them leave the GPU alone")
-    parser.add_argument("--tune", action="store_true", help="train on the first 50%% of each drive, and score to 70%%")
+    parser.add_argument("--tune", action="store_true", help="train on the first 52%% of a drive, and score to 70%%")
     parser.add_argument("--quick", action="store_true", help="a few steps on a few frames, to show that it runs")
     parser.add_argument("--report", action="store_true", help="run nothing, and print the results so far")
     return parser
@@ -61,6 +61,12 @@ def folder_for(options: Options) -> Path:
     folder: Path = options.out / ("quick" if options.quick else "tune" if options.tune else "final")
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def starting_point(options: Options) -> tuple[Options, Path]:
+    """The options and the folder for a model that runs start from, which tuning and the final run share."""
+    folder = folder_for(options) if options.quick else options.out
+    return Options(**{**vars(options), "tune": False}), folder
 
 
 def spans(options: Options, drive: str) -> tuple[range, range]:

@@ -40,7 +40,7 @@ PAIRS = ("cambridge:zurich", "cambridge:karlsruhe", "cambridge:korea", "karlsruh
 WINDOWS = 4
 TARGET_AP50 = 0.7
 _HELD_OUT_SHARE = 0.2
-_HELD_OUT_FRAMES = 40  # of a window, at most
+_HELD_OUT_FRAMES = 20  # of a window, at most
 _TRUTH = "model-labelled by detr-resnet-50"
 
 
@@ -62,7 +62,8 @@ def window(options: Options, city: str, number: int, count: int, student: Bundle
 
 def first_bundle(options: Options, city: str) -> str:
     """Trains the city's own bundle, unless it is there."""
-    if not (folder := learning.folder_for(options) / city).exists():
+    options, start = learning.starting_point(options)
+    if not (folder := start / city).exists():
         settings = RetrainSettings(steps=options.first_steps, batch=options.batch, seed=options.seed)
         retrain(None, TASK, window(options, city, 0, 1, None), [], settings, _TRUTH, 0).save(folder)
     return city
@@ -72,14 +73,15 @@ def drive_through(options: Options, pair: str, recipe: str) -> None:
     """Writes a row for the first bundle, and one after each window."""
     home, city = pair.split(":")
     folder = learning.folder_for(options)
-    current = Bundle.open(folder / home)
+    first_options, start = learning.starting_point(options)
+    current = Bundle.open(start / home)
     weights = current.manifest.weights or ""
-    current = replace(current, parts={**current.parts, weights: read_part(folder / home, weights)})
+    current = replace(current, parts={**current.parts, weights: read_part(start / home, weights)})
     changes = dict(each.split("=") for each in recipe.split(",") if each != "defaults")
     settings = RetrainSettings.checked(
         {"steps": options.steps, "batch": options.batch, "seed": options.seed, **changes}
     )
-    replay, earlier = window(options, home, 0, 1, None), [current]
+    replay, earlier = window(first_options, home, 0, 1, None), [current]
     answers: Answers = {}
 
     @functools.cache
@@ -94,7 +96,10 @@ def drive_through(options: Options, pair: str, recipe: str) -> None:
     case = {"pair": pair, "recipe": recipe}
     learning.add_row(folder / "loop.jsonl", case | {"window": 0} | figures(0))
     for number in range(options.windows):
-        new, start_s = window(options, city, number, WINDOWS, current), time.monotonic()
+        new, start_s = (
+            window(options, city, number, WINDOWS if options.quick else options.windows, current),
+            time.monotonic(),
+        )
         candidate = retrain(current, TASK, new, replay, settings, _TRUTH, 0)
         held_out, older = ([each for each in some if each.validates] for some in (new, replay))
         verdict = judge(candidate, current, earlier, held_out, older, [], GateSettings(), answers)
@@ -168,7 +173,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=300, help="for each window")
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--seed", type=int, default=0)
-    parser.set_defaults(windows=WINDOWS)
+    parser.add_argument("--windows", type=int, default=WINDOWS)
     options = parser.parse_args()
     if options.quick:
         vars(options).update(first_steps=20, steps=6, batch=8, windows=1, pair=options.pair or [PAIRS[0]])
@@ -179,10 +184,9 @@ def main() -> None:
         for pair in options.pair or PAIRS
     ]
     if not options.report and (cases := learning.missing(folder / "loop.jsonl", cases)):
+        pairs = PAIRS if options.tune else [each["pair"] for each in cases]  # tuning prepares the final run too
         with learning.workers(options) as pool:
-            homes = [
-                pool.submit(first_bundle, options, city) for city in {each["pair"].split(":")[0] for each in cases}
-            ]
+            homes = [pool.submit(first_bundle, options, city) for city in {each.split(":")[0] for each in pairs}]
             jobs = [pool.submit(int) for _ in range(options.jobs)]  # starts the other workers meanwhile
             for home in as_completed(homes):
                 ready = [each for each in cases if each["pair"].startswith(home.result())]

@@ -39,6 +39,7 @@ _SEGMENT_NS = 10**10
 
 def train_parent(options: Options) -> None:
     """Trains the model that every run starts from, on drives that are never scored here."""
+    options = learning.starting_point(options)[0]
     drives = [each for each in DRIVES if each not in SMOOTH_DRIVES][: 1 if options.quick else None]
     training = [each for drive in drives for each in learning.learnable(options, drive)]
     model = learning.fitted({}, training, RetrainSettings(steps=options.first_steps, batch=options.first_batch))
@@ -156,7 +157,7 @@ def main() -> None:
     if options.quick:
         vars(options).update(first_steps=6, first_batch=8, steps=4, seeds=1, drives=SMOOTH_DRIVES[:1])
     file = learning.folder_for(options) / "samplers.jsonl"
-    options.parent = file.with_name("parent.safetensors")
+    options.parent = learning.starting_point(options)[1] / "parent.safetensors"
     if not options.report and (cases := learning.missing(file, cases_for(options))):
         with learning.workers(options) as pool:
             jobs = [pool.submit(_warm_up, options) for _ in range(options.jobs)]

@@ -97,6 +97,7 @@ def _spread_by_change(moments: Sequence[Moment], count: int, random: np.random.G
         if moment.position > 0:
             changes[place] = np.abs(scene - before).mean() / (scene.std() + 10)
         before = scene
+    changes = changes.clip(max=np.quantile(changes, 0.9))  # a cut is one new view, however great
     way = np.cumsum(_CLOCK_SHARE + (1 - _CLOCK_SHARE) * changes / (changes.mean() + 1e-9))
     ranks = np.arange(count)
     places = np.searchsorted(way, (ranks + random.random()) / count * way[-1])

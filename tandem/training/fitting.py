@@ -117,10 +117,10 @@ def fit_bottlenecks(
 
     def loss() -> Tensor:
         losses, images = [], lesson.batch(random, effort.batch or _BATCH[device.type]).images
-        rates = torch.arange(len(images), device=device) % len(prices)
         with mixed_precision(device):
             clean = model({IMAGE: _as_input(images, device)}, [tail])
             for split, bottleneck in bottlenecks.items():
+                rates = torch.arange(len(images), device=device) % len(bottleneck.log_steps)
                 restored, levels = bottleneck(clean[split], rates)
                 divergence = lesson.divergence(model({split: restored}, [tail])[tail], clean[tail]) / unit
                 losses.append((divergence + prices[rates] * _bits_per_cell(levels)).mean())

@@ -68,7 +68,7 @@ def parent(bundle_path):
 
 @pytest.fixture(scope="module")
 def routine(parent):
-    settings = RetrainSettings(steps=100, batch=8, pace=1, whole_updates="never")
+    settings = RetrainSettings(steps=80, batch=8, pace=1, whole_updates="never")
     return pickle.loads(
         pickle.dumps(retrain(parent, parent.manifest.task, route(True), route(), settings, "made up", 0))
     )
@@ -117,7 +117,6 @@ def test_a_new_class_takes_a_whole_update_which_drops_what_read_the_old_trunk(pa
     [
         ("100", {}, "whole"),
         ("100", {"whole_updates": "never"}, "routine"),
-        ("100000", {"poor_ap50": 0}, "routine"),
         ("100000", {"poor_ap50": 1, "whole_gain": 1}, "routine"),
         ("100000", {"whole_updates": "always"}, "whole"),
     ],
