@@ -26,7 +26,7 @@ FPS = {"TUD-Campus": 25, "ETH-Sunnyday": 14, "TUD-Stadtmitte": 25}
 def tracked(sequence: Path, tracker: str, period: int = 1) -> dict[int, Detections]:
     """The tracks of `sort` or `vehicle`, which sees one frame in `period`."""
     frames = [each for each in every_frame(read_boxes(sequence / "det.txt"), 1000) if (each[0] - 1) % period == 0]
-    sort, vehicle = Sort(), Tracker()
+    sort, vehicle = Sort(clip=False), Tracker()
     if tracker == "sort":
         return {number: sort.update(found) for number, found in frames}
     return {number: vehicle.update(found, number * 10**9 // FPS[sequence.name]) for number, found in frames}

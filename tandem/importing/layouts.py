@@ -67,9 +67,11 @@ def _yolo(model: Exported, outputs: dict[str, Array], classes: tuple[str, ...], 
         raise refusal("its boxes are shares of the picture", "Export it so that it gives them in pixels.")
 
     def read(add: Nodes) -> tuple[str, str]:
-        table = add("Gather", add.floats(name), 0, axis=0)
         if kind == "rows":
-            return _listed(add, table, count)
+            table = _fixed(add, name, 6)
+            scores = add("Mul", add.columns(table, 4, 5), _one_hot(add, add.columns(table, 5, 6), count))
+            return scores, add.columns(table, 0, 4)
+        table = add("Gather", add.floats(name), 0, axis=0)
         if kind == "yolov8":
             table = add("Transpose", table)
             scores = add.columns(table, 4, 4 + count)
@@ -137,19 +139,17 @@ def _torchvision(model: Exported, outputs: dict[str, Array], classes: tuple[str,
         )
 
     def read(add: Nodes) -> tuple[str, str]:
-        columns = [add("Reshape", add.floats(each), [-1, 1]) for each in (scores, labels)]
-        return _listed(add, add("Concat", add.floats(boxes), *columns, axis=1), len(classes))
+        chosen = _one_hot(add, _fixed(add, labels, 1), len(classes))
+        return add("Mul", _fixed(add, scores, 1), chosen), _fixed(add, boxes, 4)
 
     return Layout("torchvision", classes, read, MAX_BOXES, sure_score=0.8)
 
 
-def _listed(add: Nodes, table: str, count: int) -> tuple[str, str]:
-    """From any number of rows of corners, score and label, the best first. An exit's shape must be fixed."""
-    padded = add("Concat", table, np.zeros((MAX_BOXES, 6)), axis=0)
-    table = add("Reshape", add("Slice", padded, [0], [MAX_BOXES], [0]), [MAX_BOXES, 6])
-    return add("Mul", add.columns(table, 4, 5), _one_hot(add, add.columns(table, 5, 6), count)), add.columns(
-        table, 0, 4
-    )
+def _fixed(add: Nodes, tensor: str, columns: int) -> str:
+    """MAX_BOXES rows from any number, the best first, since an exit's shape is fixed."""
+    # OpenVINO has garbled the rows when they were joined by Concat while their number was still open.
+    padded = add("Pad", add("Reshape", add.floats(tensor), [-1, columns]), [0, 0, MAX_BOXES, 0])
+    return add("Reshape", add("Slice", padded, [0], [MAX_BOXES], [0]), [MAX_BOXES, columns])
 
 
 def _best_only(add: Nodes, scores: str, count: int) -> str:

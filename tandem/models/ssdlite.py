@@ -63,7 +63,8 @@ class _Exit(nn.Module):
 
     def forward(self, *maps: Tensor) -> Tensor:
         """[batch, boxes, classes + 4]. The sigmoid of a logit is the class's share of the softmax."""
-        raw = self.head(list(maps))
+        with torch.autocast("cpu", enabled=False):  # bfloat16 gives wild depthwise gradients on maps of a few cells
+            raw = self.head([each.float() for each in maps])
         logits, offsets = raw["cls_logits"].float(), raw["bbox_regression"].float()
         shares = logits.log_softmax(-1)[..., 1:]
         odds = shares - (1 - shares.exp()).clamp(min=1e-6).log()
@@ -107,7 +108,7 @@ def staged_ssdlite(task: TaskSpec, backbone: str) -> StagedModel:
     stem = nn.Sequential(normalise, *layers[:_FROZEN_LAYERS])
     fold_norms(stem, example)
     stem.requires_grad_(requires_grad=False)
-    for layer in layers.modules():
+    for layer in features.modules():  # it also keeps the extra layers' depthwise gradients in float32
         if isinstance(layer, nn.Conv2d) and layer.groups > 1:
             avoid_slow_gradients(layer)
     stages = [nn.Sequential(stem, *features.features[0][_FROZEN_LAYERS:]), features.features[1], *features.extra]

@@ -29,9 +29,9 @@ def associate(
     shared *= np.maximum(np.minimum(bottom, found_bottom) - np.maximum(top, found_top), 0)
     areas = np.abs((right - left) * (bottom - top)) + (found_right - found_left) * (found_bottom - found_top)
     overlaps = shared / (areas - shared + 1e-9)
-    overlaps *= (overlaps >= min_iou) & (expected_labels[:, None] == found_labels)
+    overlaps *= expected_labels[:, None] == found_labels
     tracks, boxes = solve(overlaps)
-    allowed = overlaps[tracks, boxes] > 0
+    allowed = overlaps[tracks, boxes] >= min_iou
     return tracks[allowed], boxes[allowed]
 
 

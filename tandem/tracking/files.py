@@ -18,6 +18,7 @@ from tandem.scoring.label_formats import MAX_LABEL_BYTES, parse_labels
 
 MAX_BOXES = 2000  # in a frame
 LIST_MIN_SCORE = 0.5  # as in SORT's paper; a list goes down to 0.05
+TEXT_CLASSES = ("",)  # MOTChallenge text names none
 _MAX_FRAME = 2**53
 _FORMAT = "Give MOTChallenge text (frame, id, left, top, width, height, score), or a list that `tandem detect` wrote."
 
@@ -38,7 +39,7 @@ def read_boxes(path: Path, min_score: float | None = None) -> dict[int, Detectio
         rows, classes = _list_rows(path)
         min_score = LIST_MIN_SCORE if min_score is None else min_score
     else:
-        rows, classes = _text_rows(path, text), ("object",)
+        rows, classes = _text_rows(path, text), TEXT_CLASSES
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     numbers, starts = np.unique(rows[:, 0], return_index=True)
     frames = {}
@@ -92,7 +93,7 @@ def _text_rows(path: Path, text: str) -> Array:
         fields = _fields(line)
         if not any(fields) or fields[0].startswith("#"):
             continue
-        if not values and not any(re.fullmatch(r"[-+.\d]+", each) for each in [fields[0], *fields[2:6]]):
+        if not values and not any(re.fullmatch(r"[-+.\d][-+.\deE]*", each) for each in [fields[0], *fields[2:6]]):
             _check_header(path, fields)
             continue
         try:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from dataclasses import replace
 
 import numpy as np
 from filterpy.kalman import KalmanFilter
@@ -49,14 +50,19 @@ class _Track:
 
 
 class Sort:
-    """Takes every frame's boxes in turn, an empty frame's too. Each class is tracked apart."""
+    """Takes every frame's boxes in turn, an empty frame's too. Each class is tracked apart.
 
-    def __init__(self, settings: SortSettings | None = None) -> None:
-        self._settings = settings or SortSettings()
+    As published, a filter's box may hang over the picture's edge. With `clip`, it stays where boxes have been.
+    """
+
+    def __init__(self, settings: SortSettings | None = None, clip: bool = True) -> None:
+        self._settings, self._clip = settings or SortSettings(), clip
         self._tracks: list[_Track] = []
         self._ids = itertools.count(1)
         self._frames = 0
-        self._reach = np.array([[np.inf] * 2, [-np.inf] * 2])  # of all boxes so far, which lie in the picture
+        self._reach = np.array(
+            [[np.inf] * 2, [-np.inf] * 2], np.float32
+        )  # of all boxes so far, which lie in the picture
 
     def update(self, found: Detections) -> Detections:
         """The confirmed tracks that have a box in this frame: the filters' boxes, with their `track_ids`."""
@@ -78,8 +84,7 @@ class Sort:
         is_start = self._frames <= settings.min_hits  # no track could have passed its probation yet
         shown = [each for each in self._tracks if not each.misses and (is_start or each.hits >= settings.min_hits)]
         confirmed = self._as_boxes(shown, found.classes)
-        confirmed.xyxy[:] = confirmed.xyxy.clip(*np.tile(self._reach, 2))
-        return confirmed
+        return replace(confirmed, xyxy=confirmed.xyxy.clip(*np.tile(self._reach, 2))) if self._clip else confirmed
 
     @staticmethod
     def _as_boxes(tracks: list[_Track], classes: tuple[str, ...]) -> Detections:

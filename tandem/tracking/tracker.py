@@ -37,7 +37,7 @@ class Tracker:
 
         def solve(overlaps: Array) -> tuple[Array, Array]:
             # A sure box and a sure track find each other before the faint ones around them can take either.
-            return best_first(overlaps * (1 + tracks["score"][:, None] * scores))
+            return best_first((overlaps >= _MIN_IOU) * overlaps * (1 + tracks["score"][:, None] * scores))
 
         expected = _widened(motion.boxes(self._filters))
         continued, seen = associate(expected, tracks["label"], _widened(xyxy), labels, solve, _MIN_IOU)
