@@ -14,7 +14,7 @@ HEADS = frozenset({"face", "head"})
 
 _HEAD_OF_HEIGHT = 0.22
 _HEAD_OF_WIDTH = 0.6  # more than the above where the box holds only the upper body
-_MARGIN = 0.1  # of the head's region, for a box that is a little off
+_MARGIN, _MARGIN_ABOVE = 0.1, 0.35  # of the head's region: a small model's box often starts below the forehead
 _CELLS = 3  # what is left of a head, along each side
 _WAITING_FRAMES = 16  # half a second of a fast camera
 
@@ -30,15 +30,15 @@ def blur_heads(image: Image, found: Detections) -> Image:
             continue
         if name.lower() in PEOPLE:
             height = min(height, max(_HEAD_OF_HEIGHT * height, _HEAD_OF_WIDTH * width))
-        head = blurred[_widened(top, height), _widened(left, width)]
+        head = blurred[_widened(top, height, _MARGIN_ABOVE), _widened(left, width, _MARGIN)]
         if head.size:
             cells = cv2.resize(head, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
             head[:] = cv2.resize(cells, head.shape[1::-1], interpolation=cv2.INTER_LINEAR)
     return blurred
 
 
-def _widened(start: float, length: float) -> slice:
-    first, last = np.clip([start - _MARGIN * length, start + (1 + _MARGIN) * length], 0, 10**6)
+def _widened(start: float, length: float, before: float) -> slice:
+    first, last = np.clip([start - before * length, start + (1 + _MARGIN) * length], 0, 10**6)
     return slice(math.floor(first), math.ceil(last))
 
 

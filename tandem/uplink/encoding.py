@@ -88,8 +88,8 @@ def _compress(planes: bytes, size: str, fps: float, rate_bps: float, seconds: fl
         raise InputError("Recording needs the program ffmpeg, which is not on PATH. Run: sudo apt-get install ffmpeg")
     steady_bps = round(_RATE_SHARE * rate_bps)
     buffer_bits = round(max(_BUFFER_SHARE * seconds, 1 / fps) * rate_bps)
-    # A detector gains nothing from detail that only looks real, so x264 is tuned for error. Its banner is an SEI.
-    x264 = {"crf": settings.crf, "preset": settings.preset, "tune": "psnr", "bsf:v": "filter_units=remove_types=6"}
+    # The filter drops x264's banner. Tuning for PSNR would take bits from smooth cars, and cost a detector more.
+    x264 = {"crf": settings.crf, "preset": settings.preset, "bsf:v": "filter_units=remove_types=6"}
     command = (
         ffmpeg.input("pipe:", format="rawvideo", pix_fmt="yuv420p", s=size, framerate=f"{fps:.3f}")
         .output(

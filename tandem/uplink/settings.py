@@ -49,7 +49,7 @@ class UplinkSettings(Settings):
     )
     segment_s: float = Field(default=10.0, ge=0.5, le=60, description="A segment's length. A power cut loses one.")
     encoder: str = Field(default="libx264", pattern=r"^\w[\w-]*$", description="FFmpeg's name of an H.264 encoder.")
-    preset: str = Field(default="veryfast", pattern=r"^\w+$", description="libx264's speed.")
+    preset: str = Field(default="medium", pattern=r"^\w+$", description="libx264's speed; veryfast halves its work.")
     crf: float = Field(default=21.0, ge=1, le=51, description="libx264's quality, within the caps. Lower is better.")
     video_kbps: float = Field(default=290.0, ge=10, le=8000, description="Cap on each segment's bit rate.")
     max_raw_share: float = Field(default=0.0195, gt=0, le=1, description="Cap on its size, as a share of its raw BGR.")
