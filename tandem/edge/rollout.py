@@ -7,11 +7,10 @@ import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tandem.bundle.folder import Bundle
 from tandem.edge.settings import EdgeSettings
 from tandem.storage.opening import open_store
 from tandem.updates.following import Follower
-from tandem.updates.installed import Installed
+from tandem.updates.installed import Installed, Update
 
 _LOG = logging.getLogger(__name__)
 _WATCH_S = 0.5
@@ -20,7 +19,7 @@ _WATCH_S = 0.5
 class Rollout:
     """No fault of the store or of a release gets past it: what is served stays served."""
 
-    def __init__(self, settings: EdgeSettings, serve: Callable[[Sequence[Bundle]], None]) -> None:
+    def __init__(self, settings: EdgeSettings, serve: Callable[[Sequence[Update]], None]) -> None:
         """`serve` gets every bundle that a vehicle may be running, at first those installed before a restart."""
         folders = Path(settings.credentials).expanduser(), Path(settings.state_folder).expanduser()
         self._follower = Follower(open_store(settings.store), *folders) if settings.store else None
@@ -51,7 +50,7 @@ class Rollout:
 
     def _serve_releases(self) -> None:
         if self._follower is not None:
-            self._serve([each.bundle for each in self._installed.served()])
+            self._serve(self._installed.served())
 
     def _attempt(self, *steps: Callable[[], object]) -> None:
         fault = ""

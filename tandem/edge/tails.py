@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from tandem.edge.waiting import WorkTime
 from tandem.runtime.engine import Engine, open_engine
 from tandem.runtime.model import Model
 from tandem.runtime.timing import measure_steps
+from tandem.updates.installed import Update
 
 _LOG = logging.getLogger(__name__)
 
@@ -49,12 +50,13 @@ class Tails:
         for bundle in own:
             self._add(bundle)
 
-    def serve(self, released: Sequence[Bundle]) -> None:
-        """Adds the tails of those bundles, and then drops those of earlier releases. For one thread at a time."""
-        for bundle in released:
+    def serve(self, releases: Sequence[Update]) -> None:
+        """Adds the tails of those releases, and then drops those of earlier ones. For one thread at a time."""
+        released = [each.bundle for each in releases]
+        for bundle, release in zip(released, releases, strict=True):
             if bundle.id not in {*self.bundle_ids, *self._broken}:
                 try:
-                    self._add(bundle)
+                    self._add(bundle, release.check)
                 except Exception as error:  # a broken graph may fail in any way, and must cost no other bundle
                     self._broken.add(bundle.id)
                     _LOG.warning("Refused the release %s: %s", bundle.id, error)
@@ -63,10 +65,12 @@ class Tails:
             self.by_id = {tail_id: self.by_id[tail_id] for each in kept.values() for tail_id in _offered(each)}
             self.bundle_ids = tuple(kept)
 
-    def _add(self, bundle: Bundle) -> None:
+    def _add(self, bundle: Bundle, check: Callable[[Model], None] | None = None) -> None:
         new = {tail_id: each for tail_id, each in _offered(bundle).items() if tail_id not in self.by_id}
         if new:
             models = [_warmed_up(bundle, list(new.values()), engine) for engine in self._engines]
+            if check is not None:
+                check(models[0])
             self.by_id = self.by_id | {key: [Tail(model, each) for model in models] for key, each in new.items()}
         self.bundle_ids = tuple(dict.fromkeys((*self.bundle_ids, bundle.id)))
 

@@ -62,4 +62,4 @@ def decode_boxes(reply: bytes, frame_size: tuple[int, int]) -> Detections:
     labels = np.array([box[0] for box in boxes], np.int64)
     numbers = np.array([box[1:] for box in boxes], np.float32).reshape(-1, 5)
     xyxy = numbers[:, 1:] * np.array(frame_size * 2, np.float32)
-    return Detections(xyxy, numbers[:, 0], labels, classes)[(xyxy[:, 2:] > xyxy[:, :2]).all(1)]
+    return Detections(xyxy, numbers[:, 0], labels, classes)[np.flatnonzero((xyxy[:, 2:] > xyxy[:, :2]).all(1))]

@@ -52,9 +52,10 @@ class FramePath:
 
     def use(self, answerer: Answerer) -> None:
         """Runs the next frames on another model, or under other requirements. Those under way keep theirs."""
-        with self._lock:
-            self._next = answerer
+        self._next = answerer
+        if self._lock.acquire(blocking=False):  # `publish` may hold the lock, and be waiting for this caller
             self._change_over()
+            self._lock.release()
 
     def set_private(self, is_private: bool) -> None:
         """While private, nothing is sent, and what is under way is cut off. A frame of that time never leaves."""
@@ -139,9 +140,10 @@ class FramePath:
 
     def _begin(self, arrival: Arrival) -> Turn:
         with self._lock:
+            is_draining = not self._change_over()
             now_s, answerer = self._clock(), self._answerer
             age_ms = (now_s - arrival.at_s) * 1e3
-            obstacle = self._obstacle(arrival, answerer) if self._next is answerer else "link_busy"
+            obstacle = "link_busy" if is_draining else self._obstacle(arrival, answerer)
             strategy, fallback = answerer.choose(self._observer, obstacle, age_ms, now_s)
             is_waiting = strategy.kind != "local" and obstacle is None
             self._turns.append(Turn(next(self._numbers), arrival, answerer, strategy, fallback, age_ms, is_waiting))
@@ -183,7 +185,9 @@ class FramePath:
                 self._publish(outcome)
         self._change_over()
 
-    def _change_over(self) -> None:
-        # A frame with no exit may wait far beyond the deadline, and every later answer would wait behind it.
+    def _change_over(self) -> bool:
+        """False while a swap waits for frames with no exit, behind which later answers would miss their deadline."""
         if not any(each.is_waiting and not each.strategy.exit for each in self._turns):
             self._answerer = self._next
+            return True
+        return self._answerer is self._next

@@ -9,7 +9,7 @@ from tandem.link.wire import Reply, Request, Status
 from tandem.runtime.model import Model
 from tests.edge.serving import PATIENCE_S, call, eventually, serving
 from tests.policy.toy import picture, toy_bundle
-from tests.vehicle.releases import Releases
+from tests.vehicle.releases import Releases, goes_wrong_here
 
 
 @pytest.fixture
@@ -47,6 +47,14 @@ def test_old_and_new_are_served_together_and_a_revoked_bundle_is_dropped(release
         releases.publisher.revoke_bundle(new.id)
         eventually(lambda: status(server, releases, for_new) == Status.UNKNOWN_TAIL)
         assert status(server, releases, for_old) == Status.ANSWERED
+
+
+def test_a_release_that_goes_wrong_on_this_server_is_not_served(releases, monkeypatch, caplog):
+    good, broken = releases.promote(toy_bundle()), releases.promote(toy_bundle(gain=4), ["cart"])
+    goes_wrong_here(monkeypatch, broken)
+    with following(releases) as server:
+        eventually(lambda: server.bundle_ids and f"Refused the release {broken}" in caplog.text)
+        assert server.bundle_ids == (good,)
 
 
 def test_after_a_restart_with_a_damaged_store_the_releases_and_revocations_hold(releases, tmp_path):

@@ -1,6 +1,7 @@
 """A fleet with a store, and the bundles released to it."""
 
 from tandem.link import fleet
+from tandem.runtime.model import Model
 from tandem.storage.opening import open_store
 from tandem.updates.following import Follower
 from tandem.updates.publishing import Publisher
@@ -23,3 +24,13 @@ class Releases:
         self.promote(bundle)
         self.follower.poll()
         return bundle.id
+
+
+def goes_wrong_here(monkeypatch, bundle_id):
+    """As if this device's runtime computed one bundle wrongly."""
+    graph = Model.graph
+    monkeypatch.setattr(
+        Model,
+        "graph",
+        lambda model, name: (lambda x: -graph(model, name)(x)) if model.bundle.id == bundle_id else graph(model, name),
+    )

@@ -5,13 +5,12 @@ import pytest
 
 from tandem.core.errors import InputError
 from tandem.policy.requirements import Requirements
-from tandem.runtime.model import Model
 from tandem.storage.opening import open_store
 from tandem.updates.status import read_statuses
 from tandem.vehicle.settings import VehicleSettings
 from tests.edge.serving import eventually
 from tests.policy.toy import toy_bundle
-from tests.vehicle.releases import Releases
+from tests.vehicle.releases import Releases, goes_wrong_here
 from tests.vehicle.ride import Ride
 
 
@@ -41,16 +40,6 @@ def ride(releases, tmp_path):
 def runs(trip, bundle_id):
     eventually(lambda: trip.show().bundle_id == bundle_id)
     return trip.outcomes[-1]
-
-
-def goes_wrong_here(monkeypatch, bundle_id):
-    """As if this device's runtime computed one bundle wrongly."""
-    graph = Model.graph
-    monkeypatch.setattr(
-        Model,
-        "graph",
-        lambda model, name: (lambda x: -graph(model, name)(x)) if model.bundle.id == bundle_id else graph(model, name),
-    )
 
 
 def without_exit2():
