@@ -158,7 +158,7 @@ def _plot(runs: dict[str, Sequence[Row]], file: Path) -> None:
             axes.plot([each["window"] for each in rows], [each[key] for each in rows], marker="o", label=name)
         axes.set(title=title, xlabel="Windows", xticks=range(WINDOWS + 1), ylim=(0, 1))
     new.axhline(TARGET_AP50, color="grey", linestyle=":", label="Target")
-    new.set_ylabel("AP50 on unseen frames, against the oracle")
+    new.set_ylabel("AP50 against the oracle")
     old.legend(*new.get_legend_handles_labels(), loc="lower right", fontsize="small", frameon=False)
     with mpl.rc_context({"svg.fonttype": "none"}):
         figure.savefig(file, metadata={"Date": None, "Creator": None})

@@ -29,7 +29,9 @@ class Check(Record):
         if self.value is None or self.needed is None:
             return f"{place}: {self.outcome} ({self.note})"
         rival = f"; {self.rival} has {self.rival_value:.3f}" if self.rival else ""
-        return f"{place}: {self.outcome} with {self.value:.3f} (needs {self.needed:.3f}{rival}; {self.objects} objects)"
+        bar = "over" if (self.frames, self.strategy, self.subject) == (NEW, DEFAULT, ALL) else "at least"
+        needs = f"needs {bar} {self.needed:.3f}{rival}; {self.objects} objects"
+        return f"{place}: {self.outcome} with {self.value:.3f} ({needs})"
 
 
 class Verdict(Record):

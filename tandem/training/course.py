@@ -28,7 +28,7 @@ _BOTTLENECK_SHARE = {True: 0.25, False: 0.15}  # of the time for fitting: with t
 _FINISHING_SHARE = 0.35  # at most, unless that would leave too few validation frames
 _MEASURING_SHARE = 0.5  # of the time for finishing; the search for int8 ends where this begins
 # Finishing, in the time of one frame in torch: the export, with the trunk and without, and each validation frame.
-_EXPORT_FRAMES, _VALIDATION_FRAMES = {True: 450, False: 120}, {True: 12, False: 6}
+_EXPORT_FRAMES, _VALIDATION_FRAMES = {True: 360, False: 80}, {True: 10, False: 5}
 _LEAST_EXIT_STEPS, _LEAST_BOTTLENECK_STEPS = 60, 10  # with fewer, a model finds nothing
 _FAILED_SPLIT_SHARE = 0.2  # of the AP50 of the exit that finishes it
 

@@ -47,11 +47,10 @@ class DetectionLesson:
         """The loss for each object."""
         centres, allowed, shapes, weights = targets
         cells = output.float().permute(0, 2, 3, 1)
-        near = weights > 0
-        overlap, generalised = _overlaps(cells[..., -4:][near], shapes[near])
-        box_loss = ((1 - generalised) * weights[near]).sum() / weights.sum().clamp(min=1)
+        overlap, generalised = _overlaps(cells[..., -4:], shapes)  # picking cells out would wait for a GPU
+        box_loss = ((1 - generalised) * weights).sum() / weights.sum().clamp(min=1)
         # A cell's score should say how good its box is, so that the best box survives suppression.
-        quality = torch.ones_like(weights).masked_scatter(near, overlap.detach())
+        quality = torch.where(weights > 0, overlap.detach(), 1)
         logits, wanted = cells[..., :-4], centres * quality[..., None]
         scores = logits.sigmoid()
         errors = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (scores - wanted) ** 2

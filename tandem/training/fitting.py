@@ -57,7 +57,7 @@ def fit_exits(
 
     def loss() -> Tensor:
         batch = lesson.batch(random, size)
-        targets = tuple(each.to(device) for each in batch.targets)
+        targets = tuple(each.to(device, non_blocking=True) for each in batch.targets)
         with mixed_precision(device):
             with torch.set_grad_enabled(trunk):
                 tensors = model({IMAGE: _as_input(batch.images, device)}, features)
@@ -135,7 +135,7 @@ def _bits_per_cell(levels: Tensor) -> Tensor:
 
 
 def _as_input(images: Tensor, device: torch.device) -> Tensor:
-    return images.to(device).permute(0, 3, 1, 2).float()
+    return images.to(device, non_blocking=True).permute(0, 3, 1, 2).float()
 
 
 def _descend(paces: Mapping[nn.Module, float], loss: Callable[[], Tensor], progress: Progress) -> int:
