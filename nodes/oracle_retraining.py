@@ -34,7 +34,8 @@ class OracleRetraining(TandemNode):
 
     def _work(self) -> None:
         try:
-            self._ending.set_result(self._loop.run())
+            self._loop.run()
+            self._ending.set_result(None)
         except Exception as error:
             self._ending.set_exception(error)
 

@@ -94,7 +94,7 @@ def label_segment(
     answers: dict[int, Detections] = {}
     chosen: Sequence[int] = []
     if training:
-        stretch = Stretch(training, events, asker(training, answers), student and _asker_of(student, training))
+        stretch = Stretch(training, events, asker(training, answers), _asker_of(student, training) if student else None)
         period, random = max(1, len(training) / part.training_frames), np.random.default_rng(int(part.name.token, 16))
         try:
             chosen = sorted(set(sampler_for(sampler).choose([stretch], period, random)[0]))

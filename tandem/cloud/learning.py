@@ -39,15 +39,13 @@ class Outcome:
 
     candidate: Bundle
     verdict: Verdict
-    agreement: dict[str, float]  # for each class that the oracle doesn't know, the AP50 against its teacher
+    agreement: dict[str, float | None]  # for each class that the oracle doesn't know, the AP50 against its teacher
 
 
 def learn(material: Material, settings: CloudSettings) -> Outcome:
     """Trains and judges. InputError, whose message is the reason, if the window can't give a candidate."""
-    from tandem.training.retraining import retrain
-
-    if not material.new:
-        raise InputError("It has no labelled frames.")
+    if len({each.held_out for each in material.new}) < 2:
+        raise InputError("It has too little sound video to give both training and held-out frames.")
     task = task_for(material)
     drives: dict[str, int] = {}
 
@@ -72,6 +70,8 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
     for is_held_out, use in ((False, "training"), (True, "held-out")):
         if all(each.truth.ignored.all() for each in new if each.validates == is_held_out):
             raise InputError(f"Its {use} frames show none of these: {', '.join(task.classes)}.")
+
+    from tandem.training.retraining import retrain  # the loop's own process never imports torch
 
     candidate = retrain(material.parent, task, new, earlier, settings, settings.truth, settings.training_s)
 

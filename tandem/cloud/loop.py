@@ -46,7 +46,8 @@ class Loop:
         self._settings, self._say, self._open_workers = settings, say, workers
         self._sampler = settings.sampler or SAMPLERS[0]
         sampler_for(self._sampler)
-        self.chores = Chores(store or open_store(settings.store), settings)
+        self._bare_store = store or open_store(settings.store)  # a bucket is also told when to expire objects
+        self.chores = Chores(self._bare_store, settings)
         self._store, self._publisher = self.chores.store, self.chores.publisher
         self._given = Bundle.open(settings.bundle, weights=True) if settings.bundle else None
         if self._given and self._given.manifest.task.kind != "detect":
@@ -64,10 +65,10 @@ class Loop:
                 try:
                     if self.chores.ledger.open or self._open_window():
                         self._finish_window()
-                    elif self._settings.once:
+                        continue
+                    self.chores.idle()
+                    if self._settings.once:
                         return
-                    else:
-                        self.chores.idle()
                 except StoreError as error:
                     if self._settings.once:
                         raise
@@ -77,7 +78,7 @@ class Loop:
         chores, settings = self.chores, self._settings
         self._human = human_pictures(settings.human, settings.human_labels)
         drives = replay_pictures(settings.replay, settings.replay_frames // 2)
-        keep_days(self._store, settings.keep_days)
+        self._store.retried(partial(keep_days, self._bare_store, settings.keep_days))
         chores.lease.take(chores.sleep)
         chores.ledger = Ledger.read(self._store)
         ending.callback(chores.leave)

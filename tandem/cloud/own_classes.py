@@ -50,12 +50,13 @@ class Teacher:
         ignored = example.truth.ignored | np.isin(example.truth.boxes.names, self._classes)
         return replace(example, truth=replace(example.truth, ignored=ignored))
 
-    def agreement(self, candidate: Bundle, taught: Sequence[Example]) -> dict[str, float]:
-        """The candidate's AP50 against the teacher, for each of its classes that the examples show."""
+    def agreement(self, candidate: Bundle, taught: Sequence[Example]) -> dict[str, float | None]:
+        """The candidate's AP50 against the teacher, for each of its classes; None for one that it never found."""
         model = Model(candidate)
         showing = [each for each in taught if set(each.truth.boxes.names) & set(self._classes)]
         answers = [model.detect(each.frame.image) for each in showing]
-        return ap50(answers, [each.truth for each in showing], {name: (name,) for name in self._classes})
+        found = ap50(answers, [each.truth for each in showing], {name: (name,) for name in self._classes})
+        return {name: found.get(name) for name in self._classes}
 
 
 def _classless(boxes: Detections) -> Detections:

@@ -15,12 +15,10 @@ def report_on(window: Window, material: Material, outcome: Outcome | Exception, 
         summary, gate = WindowSummary(number=window.number, parent=parent, reason=str(outcome)), []
     else:
         verdict = outcome.verdict
-        lines = {
-            name: f"{name}, which the oracle doesn't know, has AP50 {ap50:.2f} against the bundle that brought it "
-            f"(needs {LEAST_AGREEMENT})"
-            for name, ap50 in outcome.agreement.items()
-        }
-        unlearnt = [lines[name] for name, ap50 in outcome.agreement.items() if ap50 < LEAST_AGREEMENT]
+        lines = {name: _own_class(name, ap50) for name, ap50 in outcome.agreement.items()}
+        unlearnt = [
+            lines[name] for name, ap50 in outcome.agreement.items() if ap50 is not None and ap50 < LEAST_AGREEMENT
+        ]
         summary = WindowSummary(
             number=window.number,
             bundle=outcome.candidate.id,
@@ -28,7 +26,7 @@ def report_on(window: Window, material: Material, outcome: Outcome | Exception, 
             ap50=verdict.ap50,
             parent_ap50=verdict.current_ap50,
             passed=verdict.passed and not unlearnt,
-            reason=unlearnt[0] if unlearnt else verdict.reason().partition(": ")[2],
+            reason=unlearnt[0] if unlearnt else f"Decided by {verdict.reason().partition(': ')[2]}",
         )
         gate = [*verdict.describe().splitlines()[1:], *lines.values()]
     new_held, old_held = (sum(each.held_out for each in group) for group in (material.new, material.earlier))
@@ -55,3 +53,10 @@ def save_report(store: Store, report: WindowReport) -> None:
     """As text, and as JSON."""
     store.put(report_key(report.summary.number, "txt"), f"{report.describe()}\n".encode())
     store.put(report_key(report.summary.number), report.model_dump_json(indent=1).encode())
+
+
+def _own_class(name: str, ap50: float | None) -> str:
+    subject = f"The class {name}, which the oracle doesn't know,"
+    if ap50 is None:
+        return f"{subject} is not judged: the bundle that brought it is sure of none in these frames."
+    return f"{subject} has AP50 {ap50:.2f} against the bundle that brought it (needs {LEAST_AGREEMENT})."

@@ -21,24 +21,25 @@ class RetryingStore:
         self._first_pause_s = first_pause_s
         self._pause = pause
 
-    def put(self, key: str, content: bytes) -> None:
+    def put(self, key: str, content: bytes, pace: Callable[[int], None] | None = None) -> None:
         """Stores or replaces an object, whole or not at all."""
-        self._retried(lambda: self._store.put(key, content))
+        self.retried(lambda: self._store.put(key, content, pace))
 
     def get(self, key: str, start: int = 0, count: int | None = None) -> bytes:
         """An object's bytes from `start`: `count` of them, or as many as there are."""
-        return self._retried(lambda: self._store.get(key, start, count))
+        return self.retried(lambda: self._store.get(key, start, count))
 
     def entries(self, prefix: str) -> Iterator[Entry]:
         """Every object under a prefix that ends in `/`, in the order of their keys."""
-        return iter(self._retried(lambda: list(self._store.entries(prefix))))
+        return iter(self.retried(lambda: list(self._store.entries(prefix))))
 
     def delete(self, keys: Iterable[str]) -> None:
         """Removes those of the objects that exist."""
         listed = list(keys)
-        self._retried(lambda: self._store.delete(listed))
+        self.retried(lambda: self._store.delete(listed))
 
-    def _retried(self, call: Callable[[], _T]) -> _T:
+    def retried(self, call: Callable[[], _T]) -> _T:
+        """The result of any call that uses the store within."""
         for number in range(_RETRIES):
             try:
                 return call()

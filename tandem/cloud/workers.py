@@ -40,8 +40,12 @@ def attempt(job: Callable[[], _T]) -> _T | Exception:
     """The job's result, or its error as a value that can cross to another process."""
     try:
         return job()
-    except (TandemError, ModuleNotFoundError) as error:
+    except TandemError as error:
         return error
+    except ModuleNotFoundError as error:
+        return TandemError(
+            f"The cloud's workers need {error.name}. Run `pip install '.[all]'` in Tandem's source folder."
+        )
     except Exception as error:
         return WorkerError(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
 

@@ -74,10 +74,10 @@ class ThreadWorkers:
 
 
 class Depot:
-    def __init__(self, folder):
+    def __init__(self, folder, store=None):
         fleet.init(folder / "fleet")
         self.credentials = folder / "fleet" / "cloud"
-        self.store = FolderStore(folder / "store")
+        self.store = store or FolderStore(folder / "store")
         keep_days(self.store, 7)
         self.publisher = Publisher(self.store, self.credentials)
         self.said = []

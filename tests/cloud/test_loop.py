@@ -3,19 +3,22 @@
 import itertools
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
 
 from tandem.bundle.folder import Bundle
 from tandem.cloud import labelling, loop
 from tandem.cloud.gate_verdict import ALL, DEFAULT, NEW, Check, Verdict
-from tandem.cloud.learning import Outcome, learn
+from tandem.cloud.learning import Material, Outcome, learn
 from tandem.cloud.lease import RivalError
+from tandem.cloud.ledger import Window
+from tandem.cloud.reporting import report_on
 from tandem.cloud.status import read_status
 from tandem.core.errors import InputError, TandemError
 from tandem.storage import retention
 from tandem.storage.folder import FolderStore
+from tandem.storage.opening import open_store
 from tandem.storage.segment import MAX_BYTES
 from tandem.storage.store import StoreError
 from tandem.updates import known_frame
@@ -80,7 +83,7 @@ class FaultyStore(FolderStore):
         super().__init__(depot.store._root)
         self._fault = fault
 
-    def put(self, key, content):
+    def put(self, key, content, pace=None):
         self._fault("put", key)
         super().put(key, content)
         self._fault("written", key)
@@ -344,6 +347,22 @@ def test_class_that_the_oracle_lacks_needs_a_drive_to_replay(depot, oracle, bund
     with pytest.raises(InputError, match=r"detects car, which the oracle doesn't know.*--replay"):
         depot.run(bundle=str(bundle_path))
     assert not ids(depot)
+
+
+def test_candidate_that_unlearnt_such_a_class_fails_whatever_the_gate_says(trainer):
+    material = Material([], [], [], None, [], None, ())
+    outcome = replace(trainer(material, None), agreement={"cone": 0.2, "buggy": None})
+    report = report_on(Window(number=1, parts=[], skipped={}), material, outcome, 0)
+    assert not report.summary.passed and "cone" in report.summary.reason
+    assert "buggy, which the oracle doesn't know, is not judged" in report.gate
+
+
+def test_loop_runs_on_a_bucket(tmp_path, oracle, trainer, s3_url):
+    depot = Depot(tmp_path, open_store(s3_url))
+    depot.upload(count=6)
+    assert [each.bundle for each in depot.run(promote=True, keep_days=3).windows] == ids(depot)
+    assert depot.publisher.current() == ids(depot)[1] and len(trainer.materials[1].earlier) == 24
+    assert retention.keep_days(depot.store) == 3
 
 
 def test_poll_reads_no_upload_and_no_sample(depot):
