@@ -15,8 +15,7 @@ Solver = Callable[[Array], tuple[Array, Array]]
 def trackable(xyxy: Array) -> Array:
     """Which boxes are finite and have an area. Any other would poison a track's filter."""
     bounded = np.where(np.abs(xyxy) <= _MAX_COORDINATE_PX, xyxy, np.nan)
-    usable: Array = (bounded[:, 2:] - bounded[:, :2] >= _MIN_SIDE_PX).all(1)
-    return usable
+    return np.asarray((bounded[:, 2:] - bounded[:, :2] >= _MIN_SIDE_PX).all(1))
 
 
 def associate(

@@ -37,7 +37,8 @@ def corrected(filters: Array, xyxy: Array) -> Array:
     """The filters, once each has seen its box."""
     measured = _centres_and_sizes(xyxy)
     gains = filters[2:4] / (filters[2] + _unit(measured) * MEASUREMENT_DEVIATION**2)
-    return filters + np.concatenate([gains * (measured - filters[0]), -gains * filters[2], -gains[1:] * filters[3]])
+    changes = np.concatenate([gains * (measured - filters[0]), -gains * filters[2], -gains[1:] * filters[3]])
+    return np.asarray(filters + changes)
 
 
 def boxes(filters: Array) -> Array:

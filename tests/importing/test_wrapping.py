@@ -12,12 +12,14 @@ from tandem.core.errors import InputError
 from tandem.importing import names
 from tandem.importing.settings import ImportSettings
 from tandem.importing.wrapping import wrapped
+from tandem.link.wire import Reply, Request
 from tandem.policy.auto import AutoSelector
 from tandem.policy.ladder import Ladder
 from tandem.policy.requirements import Requirements
 from tandem.policy.selector import Observation
 from tandem.runtime.engine import open_engine
 from tandem.runtime.model import Model
+from tests.edge.serving import call, serving
 from tests.importing import graphs
 
 EXPECTED = np.float32([[10, 25, 30, 35], [40, 28, 48, 40]])
@@ -149,6 +151,16 @@ def test_an_import_with_no_drive_needs_no_torch_and_claims_no_accuracy(tmp_path)
     for model_ms, kind in ((10, "local"), (5000, "pixels")):
         step_ms = {**dict.fromkeys(ladder.steps, 1.0), "model": model_ms}
         assert AutoSelector(ladder).choose(Observation(1000, step_ms, can_offload=True)).kind == kind
+
+
+def test_the_edge_serves_an_imported_bundle(tmp_path):
+    run("import", graphs.rows(tmp_path / "m.onnx"), "--out", tmp_path / "b")
+    model = tandem.load(tmp_path / "b")
+    strategy, inference = model.manifest.strategy("jpeg-q85"), model.begin(graphs.picture())
+    request = Request(1, 0, model.manifest.tail_id(strategy), 60_000, inference.encode(strategy))
+    with serving(tmp_path / "b") as server:
+        reply = Reply.decode(call(server.port, request.encode()).response)
+    np.testing.assert_allclose(inference.accept(reply.body).xyxy, EXPECTED, atol=0.01)
 
 
 def test_a_drive_measures_the_classes_that_its_labels_mark(tmp_path, drive):
