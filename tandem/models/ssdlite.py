@@ -69,8 +69,11 @@ class _Exit(nn.Module):
         shares = logits.log_softmax(-1)[..., 1:]
         odds = shares - (1 - shares.exp()).clamp(min=1e-6).log()
         anchors = self._geometry.anchors(int(maps[0].shape[2]), int(maps[0].shape[3])).to(offsets.device)
-        corners = self._geometry.ssd.box_coder.decode_single(offsets.flatten(0, 1), anchors.repeat(len(offsets), 1))
-        return torch.cat([odds, corners.view_as(offsets)], -1)
+        # The box coder's own decoding adds, and the int8 graph would round each sum to 256 places in the picture.
+        coder, sizes = self._geometry.ssd.box_coder, anchors[:, 2:] - anchors[:, :2]
+        centres = anchors[:, 2:] - sizes / 2 - offsets[..., :2] * (sizes / -coder.weights[0])
+        halves = (offsets[..., 2:] / coder.weights[2]).clamp(max=coder.bbox_xform_clip).exp() * (sizes / 2)
+        return torch.cat([odds, centres - halves, centres - halves.neg()], -1)
 
 
 class _Normalise(nn.Module):
