@@ -83,6 +83,16 @@ def bytes_at(points: Sequence[Point], wanted_ap50: float) -> float | None:
     return None
 
 
+def comparison(points: dict[str, list[Point]], wanted_ap50: float) -> str:
+    """A table of the bytes that each codec needs for an AP50."""
+    needed = {name: bytes_at(each, wanted_ap50) for name, each in points.items()}
+    rows = [["codec", "bytes", "fewer than H.264", "fewer than JPEG"]]
+    for name, size in needed.items():
+        ratios = [f"{needed[rival] / size:.1f}x" if size and needed[rival] else "-" for rival in ("H.264", "JPEG")]
+        rows.append([name, f"{size:,.0f}" if size else "not reached", *ratios])
+    return table(rows)
+
+
 def measure(model: Model, data: Path) -> tuple[float, dict[str, list[Point]]]:
     """The uncoded AP50, and each codec's points."""
     task, whole = model.manifest.task, next(each.tail for each in model.manifest.strategies if each.tail)
@@ -129,12 +139,7 @@ def main() -> None:
     rows = [["codec", "setting", "bytes", "AP50"]]
     rows += [[name, p.setting, f"{p.bytes:,.0f}", f"{p.ap50:.3f}"] for name in points for p in sorted(points[name])]
     print(table(rows), f"\n\nUncoded AP50 {uncoded:.3f}. Bytes at {KEPT_SHARE * uncoded:.3f}:\n")
-    needed = {name: bytes_at(each, KEPT_SHARE * uncoded) for name, each in points.items()}
-    rows = [["codec", "bytes", "fewer than H.264", "fewer than JPEG"]]
-    for name, size in needed.items():
-        ratios = [f"{needed[rival] / size:.1f}x" if size and needed[rival] else "-" for rival in ("H.264", "JPEG")]
-        rows.append([name, f"{size:,.0f}" if size else "not reached", *ratios])
-    print(table(rows))
+    print(comparison(points, KEPT_SHARE * uncoded))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """`tandem train`."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,9 +20,13 @@ def train(
     labels: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Labels to use and not the oracle's; once for each input.")
     ] = None,
+    onto: Annotated[
+        Path | None, typer.Option(metavar="BUNDLE", help="Keep this bundle's model, and only add the --large-tail.")
+    ] = None,
 ) -> None:
     """Train a bundle from drives, with no labels. Run it again to resume after an interruption."""
     started_s, show = time.monotonic(), ProgressLines()
     from tandem.training import pipeline
 
-    pipeline.train(inputs, out.expanduser(), settings, labels or [], started_s, show)
+    run = partial(pipeline.train_onto, onto) if onto else pipeline.train
+    run(inputs, out.expanduser(), settings, labels or [], started_s, show)

@@ -70,7 +70,8 @@ class Batcher:
 
     def _gather(self, first: _Decoded, delay_ms: float) -> list[_Decoded]:
         """As many jobs as make none of them late. One that would be late even alone is skipped."""
-        graphs, batch, job = first.graphs, [], first
+        graphs, job, least_ms = first.graphs, first, float("inf")
+        batch: list[_Decoded] = []
 
         def left_ms(job: Job) -> float:
             return job.request.time_left_ms - job.waited_ms - delay_ms
@@ -80,7 +81,6 @@ class Batcher:
             fits = min(least_ms, left_ms(job)) > graphs.batch_ms(len(batch) + 1)
             return isinstance(job, _Decoded) and job.graphs is graphs and (fits or is_hopeless)
 
-        least_ms = float("inf")
         while True:
             if left_ms(job) > graphs.batch_ms(1):
                 batch.append(job)

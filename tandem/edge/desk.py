@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import grpc
 
 from tandem.core.errors import PayloadError
+from tandem.edge.batching import Batcher
 from tandem.edge.pretrained import PretrainedModel
 from tandem.edge.rollout import Rollout
 from tandem.edge.tails import Tails
@@ -37,10 +38,13 @@ class EdgeStats:
 class Desk:
     """The gRPC methods. Each call has a thread, which waits for a worker's reply."""
 
-    def __init__(self, tails: Tails, queue: FairQueue, model: PretrainedModel | None, rollout: Rollout | None) -> None:
+    def __init__(
+        self, tails: Tails, queue: FairQueue, batcher: Batcher, model: PretrainedModel | None, rollout: Rollout | None
+    ) -> None:
         """There is a `rollout` exactly when callers have certificates."""
         self._tails = tails
         self._queue = queue
+        self._batcher = batcher
         self._pretrained = model
         self._rollout = rollout
         self._lock = threading.Lock()
@@ -70,7 +74,9 @@ class Desk:
                 answered=self._counts[Status.ANSWERED],
                 skipped=self._counts[Status.SKIPPED],
                 refused=self._counts[Status.UNKNOWN_TAIL] + self._counts[Status.MALFORMED] + self._revoked_calls,
-                queued=len(self._queue) + (len(self._pretrained.queue) if self._pretrained else 0),
+                queued=len(self._queue)
+                + len(self._batcher.queue)
+                + (len(self._pretrained.queue) if self._pretrained else 0),
                 vehicles=len(self._heard_s),
                 last_refusal=self._last_refusal,
                 pretrained=self._pretrained.state if self._pretrained else "",
@@ -82,6 +88,8 @@ class Desk:
             request = Request.decode(message)
         except PayloadError as error:
             return Reply.refusing(Status.MALFORMED, 0, str(error))
+        if (copies := self._tails.by_id.get(request.tail_id)) and (tail := copies[0]).batched:
+            return self._batcher.finish(vehicle, request, tail.model, tail.strategy, tail.batched)
         queue = self._queue_for(request.tail_id)
         if isinstance(queue, str):
             return Reply.refusing(Status.UNKNOWN_TAIL, request.frame, queue)

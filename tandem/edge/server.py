@@ -11,6 +11,7 @@ from functools import partial
 import grpc
 
 from tandem.core.errors import InputError
+from tandem.edge.batching import Batcher
 from tandem.edge.desk import Desk, EdgeStats
 from tandem.edge.pretrained import PretrainedModel
 from tandem.edge.rollout import Rollout
@@ -58,7 +59,8 @@ class EdgeServer:
         )
         self._rollout = Rollout(settings, self._tails.serve) if settings.credentials else None
         self._queue = FairQueue(settings.queue_limit)
-        self._desk = Desk(self._tails, self._queue, self._pretrained, self._rollout)
+        self._batcher = Batcher(settings.queue_limit)
+        self._desk = Desk(self._tails, self._queue, self._batcher, self._pretrained, self._rollout)
         self._closed = threading.Event()
         self._server: grpc.Server | None = None
         self._threads: list[threading.Thread] = []
@@ -71,7 +73,7 @@ class EdgeServer:
 
     def start(self) -> None:
         """Returns once vehicles can call; InputError if the address can't be had. The pretrained model comes later."""
-        queues = 2 if self._pretrained else 1
+        queues = 3 if self._pretrained else 2
         calls = queues * self._settings.queue_limit + self._settings.workers + _SPARE_CALLS
         methods = {
             wire.FINISH: grpc.unary_unary_rpc_method_handler(self._desk.finish),
@@ -85,6 +87,7 @@ class EdgeServer:
         )
         self.port = self._bind(server)
         self._threads = [_run(partial(work, self._queue, self._tails, each)) for each in range(self._settings.workers)]
+        self._threads.append(_run(self._batcher.serve))
         if self._pretrained is not None:
             self._threads.append(_run(self._pretrained.serve))
         if self._rollout is not None:
@@ -101,6 +104,7 @@ class EdgeServer:
             server.stop(_STOP_GRACE_S).wait()
             self._closed.set()
             self._queue.close()
+            self._batcher.queue.close()
             if self._pretrained is not None:
                 self._pretrained.close()
             for thread in self._threads:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 
 from tandem.bundle.folder import MANIFEST, Bundle
 from tandem.core.strategy import Strategy
+from tandem.edge.batching import Batched
 from tandem.edge.waiting import WorkTime
 from tandem.runtime.engine import Engine, open_engine
 from tandem.runtime.model import Model
@@ -34,6 +36,7 @@ class Tail:
 
     model: Model
     strategy: Strategy
+    batched: Batched | None = None  # its graphs on the GPU, if they are there; then no worker runs it
     work: WorkTime = field(default_factory=WorkTime)
 
 
@@ -68,15 +71,32 @@ class Tails:
     def _add(self, bundle: Bundle, check: Callable[[Model], None] | None = None) -> None:
         new = {tail_id: each for tail_id, each in _offered(bundle).items() if tail_id not in self.by_id}
         if new:
-            models = [_warmed_up(bundle, list(new.values()), engine) for engine in self._engines]
+            batched = _on_gpu(bundle, new)
+            on_cpu = [each for tail_id, each in new.items() if tail_id not in batched]
+            models = [_warmed_up(bundle, on_cpu, engine) for engine in self._engines]
             if check is not None:
                 check(models[0])
-            self.by_id = self.by_id | {key: [Tail(model, each) for model in models] for key, each in new.items()}
+            self.by_id = self.by_id | {
+                key: [Tail(model, each, batched.get(key)) for model in models] for key, each in new.items()
+            }
         self.bundle_ids = tuple(dict.fromkeys((*self.bundle_ids, bundle.id)))
 
 
 def _offered(bundle: Bundle) -> dict[bytes, Strategy]:
     return {bundle.manifest.tail_id(each): each for each in bundle.manifest.strategies if each.kind != "local"}
+
+
+def _on_gpu(bundle: Bundle, strategies: dict[bytes, Strategy]) -> dict[bytes, Batched]:
+    """The heavy tails among those, where there are torch and a GPU."""
+    if not any(map(bundle.manifest.heavy_graphs, strategies.values())) or not importlib.util.find_spec("torch"):
+        return {}
+    from tandem.models.accelerated import AcceleratedModel
+    from tandem.models.hardware import best_device
+
+    if (device := best_device()).type == "cpu":
+        return {}
+    model = AcceleratedModel(bundle, device)
+    return {tail_id: graphs for tail_id, each in strategies.items() if (graphs := model.batched(each))}
 
 
 def _warmed_up(bundle: Bundle, strategies: Sequence[Strategy], engine: Engine) -> Model:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -33,6 +34,11 @@ class Job:
     def skip(self, work_ms: float = 0.0) -> None:
         """Tells the vehicle not to wait, and how long the work would have taken."""
         self.reply.set_result(Reply(Status.SKIPPED, self.request.frame, self.waited_ms, work_ms, b""))
+
+    def fail(self) -> None:
+        """Tells the vehicle that the model raised an error."""
+        reason = "The edge's model failed on the payload. See the server's log."
+        self.reply.set_result(Reply.refusing(Status.MALFORMED, self.request.frame, reason))
 
 
 class WorkTime(Recent[float]):
@@ -82,11 +88,17 @@ class FairQueue:
         """Waits for the next vehicle's oldest job; None once the queue is closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._lines or self._is_closed)
-            if self._is_closed:
+            return self.take_if(lambda _: True)
+
+    def take_if(self, suits: Callable[[Job], bool]) -> Job | None:
+        """The oldest job of the next vehicle for which that suits; None, at once, if there is none."""
+        with self._changed:
+            vehicle = next((name for name, line in self._lines.items() if suits(line[0])), None)
+            if vehicle is None:
                 return None
-            job = self._pop(next(iter(self._lines)))
-            if job.vehicle in self._lines:
-                self._lines[job.vehicle] = self._lines.pop(job.vehicle)
+            job = self._pop(vehicle)
+            if vehicle in self._lines:
+                self._lines[vehicle] = self._lines.pop(vehicle)
             return job
 
     def close(self) -> None:

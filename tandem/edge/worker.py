@@ -22,8 +22,7 @@ def work(queue: FairQueue, tails: Tails, worker: int) -> None:
             job.reply.set_result(Reply.refusing(Status.MALFORMED, job.request.frame, str(error)))
         except Exception:  # one request must not take a worker from all the others
             _LOG.exception("A request from %s failed.", job.vehicle)
-            reason = "The edge's model failed on the payload. See the server's log."
-            job.reply.set_result(Reply.refusing(Status.MALFORMED, job.request.frame, reason))
+            job.fail()
 
 
 def _do(job: Job, tails: Tails, worker: int) -> None:

@@ -68,7 +68,8 @@ class AutoSelector:
         """How long from now each option's reply would take."""
         ms_a_byte = observation.payload_scale * 8e3 / observation.rate_bps
         fixed_ms = observation.rtt_ms + observation.edge_queue_ms
-        away_ms = self._bytes * ms_a_byte + self._edge_ms * observation.edge_scale + fixed_ms
+        scales = np.array([observation.edge_scales.get(each.tail or "", 0.0) for each in self._options])
+        away_ms = self._bytes * ms_a_byte + self._edge_ms * scales + fixed_ms
         reply_ms: Array = self._sends @ step_ms + _JITTER * away_ms
         return reply_ms
 

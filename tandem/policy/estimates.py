@@ -105,9 +105,9 @@ class Median:
         self._hoped = hoped
         self._samples = Recent[float](_SAMPLES, _MEMORY_S)
 
-    def observe(self, value: float, now_s: float) -> None:
+    def observe(self, value: float, now_s: float, least_life_s: float = 0.0) -> None:
         """Takes a sample."""
-        self._samples.add(value, now_s)
+        self._samples.add(value, now_s, max(least_life_s, _MEMORY_S))
 
     def estimate(self, now_s: float) -> float:
         """The value to expect now."""

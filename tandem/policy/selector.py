@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from tandem.core.strategy import Strategy
@@ -21,7 +21,8 @@ class Observation:
     rate_bps: float = math.inf
     payload_scale: float = 1.0  # payloads' size over the profile's
     edge_queue_ms: float = 0.0
-    edge_scale: float = 1.0  # the edge's work time over the profile's
+    # For each tail that was tried of late, the edge's work time over the profile's. One may be on a GPU, and one not.
+    edge_scales: Mapping[str, float] = field(default_factory=dict)
 
 
 class Selector(Protocol):

@@ -1,12 +1,13 @@
 """Calibrates a bundle's scores and measures its profile, on the real runtime and through the real bytes."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from tandem.bundle.folder import Bundle, digest
+from tandem.bundle.manifest import Calibration
 from tandem.bundle.profile import Profile, StrategyProfile
 from tandem.core.answers import Answer
 from tandem.core.frame import Image
@@ -41,7 +42,12 @@ def sit(model: Model, strategies: Sequence[Strategy], exam: Exam) -> dict[str, S
 
 
 def measured(
-    bundle: Bundle, strategies: Sequence[Strategy], exam: Exam, engine: Engine, camera_frame: Image | None = None
+    bundle: Bundle,
+    strategies: Sequence[Strategy],
+    exam: Exam,
+    engine: Engine,
+    camera_frame: Image | None = None,
+    run: Callable[..., Model] = Model,
 ) -> Bundle:
     """The bundle with those strategies calibrated and profiled from one sitting. The others' records stay.
 
@@ -49,8 +55,11 @@ def measured(
     size that a camera gives, and `engine` has one thread.
     """
     manifest, names = bundle.manifest, {each.name for each in strategies}
-    calibration = {name: each for name, each in manifest.calibration.items() if name not in names}
-    model = Model(bundle.changed(calibration=calibration), engine=engine)
+    raw = {"scale": 1.0, "bias": 0.0}
+    calibration = {
+        name: each.model_copy(update=raw if name in names else {}) for name, each in manifest.calibration.items()
+    }
+    model = run(bundle.changed(calibration=calibration), engine=engine)
     frame = exam.images()[0] if camera_frame is None else camera_frame
     step_ms = measure_steps(model, strategies, frame, edge=True, rounds=5)
     rows = {}
@@ -58,7 +67,8 @@ def measured(
         rows, step_ms = dict(bundle.profile.strategies), bundle.profile.step_ms | step_ms
     for name, sitting in sit(model, strategies, exam).items():
         scores, right, _ = zip(*exam.marks(sitting.answers), strict=True)
-        calibration[name] = fit_calibration(np.concatenate(scores), np.concatenate(right))
+        fitted = fit_calibration(np.concatenate(scores), np.concatenate(right)).model_dump(include=set(raw))
+        calibration[name] = calibration.get(name, Calibration()).model_copy(update=fitted)
         answers = [calibrated(each, calibration[name]) for each in sitting.answers]
         strategy = manifest.strategy(name)
         vehicle_steps, edge_steps = manifest.vehicle_steps(strategy), manifest.edge_steps(strategy)

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,18 @@ import torch
 from tandem.bundle.folder import Bundle, check_destination
 from tandem.core.errors import InputError
 from tandem.training.architectures import lesson_for, new_detector
-from tandem.training.checkpoint import Checkpoint
+from tandem.training.checkpoint import Checkpoint, RunState
 from tandem.training.course import BOTTLENECKS, EXITS, TRUNK_CROPS, Course
 from tandem.training.frames import MIN_FRAMES, Example, examples
+from tandem.training.graft_assembly import check_trunk
+from tandem.training.grafting import grafted, open_large_for
 from tandem.training.job import Job, open_job
 from tandem.training.schedule import Schedule, Show, unseen
-from tandem.training.settings import TrainSettings
+from tandem.training.settings import DEFAULT_ORACLE, TrainSettings
 from tandem.training.weights import restore_model, restored_bottlenecks
 
 _LABELLING_SHARE = 0.15  # of the time after start-up
+_LARGE_TAIL_SHARE = 0.5  # of the minutes
 _POOR_AP50 = 0.3
 
 _log = logging.getLogger(__name__)
@@ -39,13 +43,17 @@ def train(
     job = open_job(inputs, settings, labels)
     checkpoint = Checkpoint(out, job.id)
     state = checkpoint.state
-    schedule, resumed = Schedule(settings.minutes, started_s, state, show), EXITS in state.done
+    large = open_large_for(job, settings) if settings.large_tail else None
+    minutes = settings.minutes * (1 - _LARGE_TAIL_SHARE if large else 1)
+    schedule, resumed = Schedule(minutes, started_s, state, show), EXITS in state.done
     if resumed:
         show("Resuming an interrupted run", "")
     torch.manual_seed(settings.seed)
     random = np.random.default_rng([settings.seed, round(state.spent_s)])
     model = new_detector(job.task, settings.backbone)
     restore_model(model, checkpoint.weights)
+    if large:
+        check_trunk(model.reads)
 
     labelled = _label(job, schedule, state.frames)
     state.frames = len(labelled)
@@ -63,14 +71,43 @@ def train(
     origin = {"backbone": settings.backbone, "training frames": str(len(training))}
     origin |= {} if resumed else {TRUNK_CROPS: str(course.trunk_crops)}
     bundle = bundle.changed(origin=origin if labels else {**origin, "oracle": settings.oracle})
+    if large:
+        schedule = Schedule(settings.minutes, started_s, RunState(job=job.id), show)
+        bundle = grafted(bundle, large, job, schedule)
     bundle.save(out)
     checkpoint.remove()
     best = max(bundle.profile.strategies[name].accuracy for name in model.exits)
-    show(f"Saved {out}:", f"AP50 {best:.2f} on {len(course.validation)} validation frames ({job.truth})")
+    show(f"Saved {out}:", f"AP50 {best:.2f} on {bundle.profile.frames} validation frames ({job.truth})")
     if best < _POOR_AP50:
         _log.warning("This model misses most objects. Train it for more --minutes, or on more drives.")
     if schedule.left_s() < 0:
         _log.warning("This machine needed %.0f s more than --minutes %g.", -schedule.left_s(), settings.minutes)
+    return bundle
+
+
+def train_onto(
+    folder: Path,
+    inputs: Sequence[str],
+    out: Path,
+    settings: TrainSettings,
+    labels: Sequence[Path],
+    started_s: float,
+    show: Show,
+) -> Bundle:
+    """Saves in `out` the bundle in `folder` with a new large tail, which gets all the minutes."""
+    if not settings.large_tail:
+        raise InputError(f"--onto adds a large tail. Name its model, as in --large-tail {DEFAULT_ORACLE}.")
+    check_destination(out)
+    bundle = Bundle.open(folder, weights=True)
+    check_trunk(bundle.manifest.graphs)
+    task = bundle.manifest.task
+    same_task = {"classes": ",".join(task.classes), "size": f"{task.width}x{task.height}"}
+    job = replace(open_job(inputs, settings.model_copy(update=same_task), labels), task=task)
+    torch.manual_seed(settings.seed)
+    schedule = Schedule(settings.minutes, started_s, RunState(job=job.id), show)
+    bundle = grafted(bundle, open_large_for(job, settings), job, schedule)
+    bundle.save(out)
+    show(f"Saved {out}.", "")
     return bundle
 
 

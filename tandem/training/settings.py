@@ -34,4 +34,12 @@ class TrainSettings(Settings):
         description="A pretrained MobileNet or EfficientNet of timm, or local-dir:FOLDER. Or torchvision's SSDLite: "
         "ssdlite (COCO's weights), ssdlite:FILE or ssdlite:imagenet.",
     )
+    large_tail: str = Field(
+        "",
+        description=f"A large Hugging Face detector, such as {DEFAULT_ORACLE}, whose later layers the edge is to run "
+        "on the vehicle's features. It takes half of the minutes, and the edge needs a GPU to run it in time.",
+    )
+    large_scale: int = Field(
+        0, ge=0, le=2, description="The large model's input, in times the model's; 0 is 2 on a GPU and 1 on a CPU."
+    )
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the first weights and the augmentation.")

@@ -100,4 +100,6 @@ class OwnModel:
 
     def observe_reply(self, observer: Observer, strategy: Strategy, reply: Reply, now_s: float) -> None:
         """Compares the edge's times with the profile's."""
-        observer.observe_edge(self._ladder.profile.strategies[strategy.name], reply.queue_ms, reply.work_ms, now_s)
+        observer.observe_edge(
+            strategy.tail or "", self._ladder.profile.strategies[strategy.name], reply.queue_ms, reply.work_ms, now_s
+        )

@@ -39,7 +39,7 @@ def test_among_equals_the_fewest_bytes_win():
         ({"rate_bps": 5e4}, "exit1"),
         ({"rtt_ms": 90}, "exit1"),
         ({"edge_queue_ms": 90}, "exit1"),
-        ({"edge_scale": 50}, "exit1"),
+        ({"edge_scales": {"exit3": 50}}, "exit1"),
         ({"can_offload": False}, "exit1"),
     ],
 )

@@ -1,0 +1,146 @@
+"""The edge on a GPU: one frame beside the large model in eager PyTorch, and many vehicles at 15 fps each.
+
+python -m benchmarks.gpu BUNDLE VIDEO    # a bundle with a large tail
+
+Each vehicle has its own certificate and connection, over mutual TLS on loopback, and sends on its own clock whatever
+became of its earlier requests. Payloads are encoded beforehand.
+"""
+
+import argparse
+import multiprocessing
+import queue
+import random
+import statistics
+import tempfile
+import time
+import timeit
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.edge import TIMEOUT_S, encode, serve
+from tandem.bundle.folder import Bundle
+from tandem.edge.settings import EdgeSettings
+from tandem.link import fleet, wire
+from tandem.link.client import GrpcTransport
+from tandem.link.transport import Completion
+from tandem.link.wire import Reply, Request, Status
+from tandem.reports.text import table
+
+FPS = 15
+SENDING_PROCESSES = 5
+SETTLING_S = 1.0  # not counted
+
+
+def one_frame(folder: str, requests: dict[str, list[bytes]], large_model: str) -> str:
+    """The median ms of the bare large model, from pixels on the GPU, and of the edge, from payload to reply."""
+    import torch
+    import transformers
+
+    from tandem.models.accelerated import AcceleratedModel
+
+    def median_ms(call: Callable[[], object]) -> float:
+        return 1e3 * statistics.median(timeit.repeat(call, repeat=220, number=1)[20:])
+
+    model = AcceleratedModel(Bundle.open(folder), torch.device("cuda"), threads=1)
+    eager = transformers.AutoModelForObjectDetection.from_pretrained(large_model).cuda().eval()
+    pixels = torch.randn(1, 3, 2 * model.manifest.task.height, 2 * model.manifest.task.width, device="cuda")
+    with torch.inference_mode():
+        eager_ms = median_ms(lambda: (eager(pixels), torch.cuda.synchronize()))
+    rows = [["one frame", "median ms", "times faster", "ms for a batch of 16"]]
+    rows.append(["eager PyTorch", f"{eager_ms:.2f}", "1", "-"])
+    for name, messages in requests.items():
+        if batched := model.batched(strategy := model.manifest.strategy(name)):
+            ms = median_ms(partial(model.finish, strategy, Request.decode(messages[0]).payload))
+            rows.append([name, f"{ms:.2f}", f"{eager_ms / ms:.1f}", f"{batched.batch_ms(16):.1f}"])
+    return table(rows)
+
+
+def drive(
+    edge: str, messages: Sequence[bytes], start_s: float, seconds: float, vehicles: Sequence[str]
+) -> list[list[float]]:
+    """For each request: the vehicle's number, the round trip, and the server's ms, which is NaN if it was skipped."""
+    ends: queue.SimpleQueue[Completion] = queue.SimpleQueue()
+    links = [GrpcTransport(edge, each, ends.put) for each in vehicles]
+    for link in links:
+        link.call(-1, wire.PROBE, b"", TIMEOUT_S)
+        ends.get()
+    phases_s = [start_s + random.random() / FPS for _ in links]
+    plan = sorted(
+        (at_s + tick / FPS, number) for number, at_s in enumerate(phases_s) for tick in range(round(seconds * FPS))
+    )
+    sent_s = []
+    for call, (due_s, number) in enumerate(plan):
+        time.sleep(max(0.0, due_s - time.monotonic()))
+        sent_s.append(time.monotonic())
+        links[number].call(call, wire.FINISH, random.choice(messages), TIMEOUT_S)
+    results = []
+    for end in (ends.get() for _ in plan):
+        reply = Reply.decode(end.response) if end.response else None
+        server_ms = reply.queue_ms + reply.work_ms if reply and reply.status == Status.ANSWERED else np.nan
+        if sent_s[end.call] > start_s + SETTLING_S:
+            results.append(
+                [int(Path(vehicles[plan[end.call][1]]).name), (end.at_s - sent_s[end.call]) * 1e3, server_ms]
+            )
+    for link in links:
+        link.disconnect()
+    return results
+
+
+def many_vehicles(folder: str, messages: Sequence[bytes], counts: Sequence[int], seconds: float) -> str:
+    """Latency and the share that is answered, for each number of vehicles."""
+    context = multiprocessing.get_context("spawn")
+    rows = [["vehicles", "answered", "least served", "server: median ms", "p99", "round trip", "p99", "CPU ms"]]
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(SENDING_PROCESSES, context) as pool:
+        home = Path(scratch, "fleet")
+        settings = EdgeSettings(bundle=folder, listen="127.0.0.1:0", credentials=str(fleet.init(home)))
+        vehicles = [str(fleet.enrol(home, str(number))) for number in range(max(counts))]
+        pipe, far_end = context.Pipe()
+        server = context.Process(target=serve, args=(settings, far_end), daemon=True)
+        server.start()
+        far_end.close()
+        list(pool.map(time.sleep, [1] * SENDING_PROCESSES))  # starts them all
+        edge = f"127.0.0.1:{pipe.recv()}"
+
+        def server_cpu_s() -> float:
+            pipe.send(True)
+            return pipe.recv()
+
+        for count in counts:
+            groups = [vehicles[first:count:SENDING_PROCESSES] for first in range(SENDING_PROCESSES)]
+            cpu_s, send = server_cpu_s(), partial(drive, edge, messages, time.monotonic() + 1, seconds + SETTLING_S)
+            numbers, round_trips_ms, server_ms = np.array([row for each in pool.map(send, groups) for row in each]).T
+            answered = np.isfinite(server_ms)
+            shares = answered.mean(), min(answered[numbers == each].mean() for each in range(count))
+            times_ms = [
+                *np.percentile(server_ms[answered], [50, 99]),
+                *np.percentile(round_trips_ms[answered], [50, 99]),
+            ]
+            times_ms.append((server_cpu_s() - cpu_s) * 1e3 / (count * FPS * (seconds + SETTLING_S)))
+            rows.append([str(count), *(f"{each:.1%}" for each in shares), *(f"{each:.1f}" for each in times_ms)])
+        pipe.send(False)
+        server.join()
+    return table(rows)
+
+
+def main() -> None:
+    """Runs the benchmark."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("bundle")
+    parser.add_argument("video")
+    parser.add_argument("--strategy", default="large-r3", help="what the vehicles send")
+    parser.add_argument("--vehicles", type=int, nargs="+", default=[25, 50, 75])
+    parser.add_argument("--seconds", type=float, default=10.0, help="for each number of vehicles")
+    parser.add_argument("--large-model", default="facebook/detr-resnet-50", help="the tail's; empty skips one frame")
+    options = parser.parse_args()
+    requests = encode(options.bundle, options.video, 60)
+    print(many_vehicles(options.bundle, requests[options.strategy], options.vehicles, options.seconds), flush=True)
+    if options.large_model:
+        print("\n" + one_frame(options.bundle, requests, options.large_model))
+
+
+if __name__ == "__main__":
+    main()

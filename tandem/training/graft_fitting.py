@@ -1,0 +1,161 @@
+"""Distils a graft from the large model's own features and boxes, with no labels."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torchvision.ops import box_iou
+
+from tandem.bundle.manifest import TaskSpec
+from tandem.core.frame import Image
+from tandem.models.graft import Graft
+from tandem.models.hardware import has_fast_bfloat16, mixed_precision
+from tandem.models.onnx_module import OnnxModule
+from tandem.runtime.detect import PADDING
+from tandem.training.fitting import Progress, _descend
+from tandem.training.large_model import BOXES, LargeModel
+
+CELL_BITS = (5.0, 10.0, 18.0, 36.0)  # what each rate aims for; 512x288 has 576 cells
+_BATCH = {"cpu": 4, "cuda": 16}  # a multiple of the rates
+_ZOOMS = (0.8, 1.6)
+_BACKGROUND_WEIGHT = 0.25  # of a cell with no object, in the features' error
+_BOX_LOSS_WEIGHT = 0.1
+_SETTLING_SHARE = 0.2  # of the run; until the features are roughly right, bits are cheap and boxes aren't judged
+_PRICE = 0.04  # of a rate's bits, when it is at its aim
+_PRIOR_PACE = 10.0
+_PACE = 0.7
+_COMPARED_BOXES = 100
+
+# From pictures, [batch, height, width, 3], to the fine and the coarse features, channels last.
+Trunk = Callable[[Tensor], Sequence[Tensor]]
+
+
+def fit_graft(
+    trunk: Trunk, large: LargeModel, task: TaskSpec, images: Sequence[Image], progress: Progress, device: torch.device
+) -> Graft:
+    """A trained graft. The images are fitted to the large model's size, which sees more than the trunk does."""
+    views = _Views(images, task, large.scale, device)
+    precision = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32  # too coarse for all but convolutions
+    if device.type == "cuda":
+        torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
+    front, back = (
+        module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for module in (
+            OnnxModule(large.front, (), precision),
+            OnnxModule(large.back, [*large.deeper, BOXES], precision),
+        )
+    )
+    fine, coarse = trunk(views.batch(1)[0])
+    graft = Graft(fine.shape[-1], coarse.shape[-1], large.channels, large.scale.bit_length(), len(CELL_BITS))
+    graft.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    rates = torch.arange(_BATCH[device.type], device=device) % len(CELL_BITS)
+    aims = torch.tensor(CELL_BITS, device=device)
+    excess = torch.zeros_like(aims)
+    with torch.no_grad():
+        sample = front(views.batch(len(rates))[1])[0]
+        graft.decoder.mean[:, 0, 0] = sample.mean((0, 1, 2))
+        graft.decoder.deviation.copy_(sample.std() / 2)
+    done = 0.0
+
+    def loss() -> Tensor:
+        small, big = views.batch(len(rates))
+        with torch.no_grad():
+            features = [each.permute(0, 3, 1, 2) for each in trunk(small)]
+            cut = front(big)[0]
+            *wanted, wanted_boxes = back(cut)
+        with mixed_precision(device):
+            restored, bits = graft(*features, rates)
+        *deeper, boxes = back(restored.permute(0, 2, 3, 1))
+        wanted_boxes = _surest(wanted_boxes)
+        pairs = list(zip([restored, *deeper], [cut.permute(0, 3, 1, 2), *wanted], strict=True))
+        shares = torch.linspace(0.5, 1.5, len(pairs)).div(len(pairs)).tolist()  # deeper features weigh more
+        total = sum(
+            share * _feature_error(*pair, wanted_boxes, task) for share, pair in zip(shares, pairs, strict=True)
+        )
+        if done > _SETTLING_SHARE:
+            total = total + _BOX_LOSS_WEIGHT * _box_error(boxes, wanted_boxes)
+        # Each rate's price follows its excess, so that the rates come out much the same on any route and model.
+        excess.lerp_((bits.detach().view(-1, len(aims)).mean(0) / aims).log().clamp(-1, 0.7), 0.05)
+        prices = _PRICE / aims * (3 * excess).exp() * min(done / _SETTLING_SHARE, 1) ** 2
+        return (total + prices[rates] * bits).mean()
+
+    paces = {graft.encoder: _PACE, graft.decoder: _PACE, graft.steps: _PACE, graft.prior: _PRIOR_PACE}
+    _descend(paces, loss, (done := share for share in progress))
+    return graft.eval().cpu()
+
+
+class _Views:
+    """Zoomed, mirrored and recoloured views of the pictures, made on the device."""
+
+    def __init__(self, images: Sequence[Image], task: TaskSpec, scale: int, device: torch.device) -> None:
+        self._sizes = [(task.height * each, task.width * each) for each in (1, scale)]
+        self._pictures = torch.full((len(images), *self._sizes[1], 3), PADDING, dtype=torch.uint8, device=device)
+        for picture, image in zip(self._pictures, images, strict=True):
+            picture[: image.shape[0], : image.shape[1]] = torch.from_numpy(image)
+        extents = torch.tensor([image.shape[1::-1] for image in images]) / torch.tensor(self._sizes[1][::-1])
+        self._extents = extents.to(device)  # shares of the width and the height
+
+    def batch(self, size: int) -> list[Tensor]:
+        """The same views at the task's size and at the large model's, as floats with channels last."""
+        device = self._pictures.device
+
+        def uniform(low: float, high: float, *shape: int) -> Tensor:
+            return low + (high - low) * torch.rand(size, *shape, device=device)
+
+        chosen = torch.randint(len(self._pictures), (size,), device=device)
+        spans = (-uniform(*map(math.log, _ZOOMS), 1) + uniform(-0.1, 0.1, 2)).exp()
+        centres = 2 * (self._extents[chosen] - spans).clamp(min=0) * uniform(0, 1, 2) + spans - 1
+        # A mirrored view still starts at the picture's edge, so that padding stays on the right.
+        mirrored = uniform(0, 1) < 0.5
+        centres[:, 0] = torch.where(mirrored, 2 * self._extents[chosen, 0] - 2 - centres[:, 0], centres[:, 0])
+        spans[:, 0] *= 1 - 2 * mirrored.float()
+        transforms = torch.cat([torch.diag_embed(spans), centres[..., None]], 2)
+        pictures = self._pictures[chosen].permute(0, 3, 1, 2).float() - PADDING
+        gamma, saturation = uniform(-0.3, 0.3, 1, 1, 1).exp(), uniform(0.6, 1.3, 1, 1, 1)
+        gain = (uniform(-0.25, 0.25, 1, 1, 1) + uniform(-0.08, 0.08, 3, 1, 1)).exp()
+        views = []
+        for height, width in self._sizes:
+            grid = functional.affine_grid(transforms, [size, 3, height, width], align_corners=False)
+            view = (functional.grid_sample(pictures, grid, align_corners=False) + PADDING).clamp(min=0) / 255
+            view = torch.lerp(view.mean(1, keepdim=True), view, saturation).clamp(min=0) ** gamma * gain
+            inside = (grid < 2 * self._extents[chosen, None, None] - 1).all(-1) & (grid > -1).all(-1)
+            views.append(
+                torch.where(inside[..., None], 255 * view.clamp(max=1).permute(0, 2, 3, 1), PADDING).contiguous()
+            )
+        return views
+
+
+def _surest(boxes: Tensor) -> Tensor:
+    best = boxes[..., :-4].amax(-1).topk(min(_COMPARED_BOXES, boxes.shape[1])).indices
+    return boxes.take_along_dim(best[..., None], 1)
+
+
+def _feature_error(features: Tensor, wanted: Tensor, boxes: Tensor, task: TaskSpec) -> Tensor:
+    """For each example, the squared error over the variance. Cells on objects weigh most, small ones above all."""
+    scores, sizes = boxes[..., :-4].amax(-1).sigmoid(), (boxes[..., -2:] - boxes[..., -4:-2]).clamp(min=1)
+    centres, stride = (boxes[..., -2:] + boxes[..., -4:-2]) / 2, task.width / wanted.shape[3]
+    bumps = []
+    for axis, count in enumerate(wanted.shape[:1:-1]):
+        places = (torch.arange(count, device=boxes.device) + 0.5) * stride
+        bumps.append((-(((places - centres[..., axis, None]) / (0.4 * sizes[..., axis, None] + 6)) ** 2) / 2).exp())
+    heights = scores * (64 / sizes.prod(-1).sqrt()).clamp(1, 4)
+    weights = _BACKGROUND_WEIGHT + torch.einsum("bn,bny,bnx->byx", heights, bumps[1], bumps[0]).clamp(max=4)
+    errors = (features - wanted).square().mean(1, dtype=torch.float32)
+    return (errors * weights).mean((1, 2)) / wanted.var((0, 2, 3)).float().mean()
+
+
+def _box_error(boxes: Tensor, wanted: Tensor) -> Tensor:
+    """For each example, the loss for an object, when each wanted box is given to the likeliest box near it."""
+    logits, scores = boxes[..., :-4], wanted[..., :-4].sigmoid()
+    with torch.no_grad():
+        merit = torch.vmap(box_iou)(wanted[..., -4:], boxes[..., -4:]).nan_to_num()
+        merit *= 0.5 + functional.normalize(scores, 1, -1) @ logits.sigmoid().transpose(1, 2)
+        nearest, sureness = merit.argmax(-1, keepdim=True), scores.amax(-1)
+        targets = torch.zeros_like(logits).scatter_reduce(1, nearest.expand_as(scores), scores, "amax")
+    errors = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    sizes = (wanted[..., -2:] - wanted[..., -4:-2]).clamp(min=4).repeat(1, 1, 2)
+    shifts = ((boxes[..., -4:].take_along_dim(nearest, 1) - wanted[..., -4:]).abs() / sizes).clamp(max=1).sum(-1)
+    total = (errors * (logits.sigmoid() - targets).abs()).sum((1, 2)) + (shifts * sureness**2).sum(1)
+    return total / sureness.square().sum(1).mean().clamp(min=1)

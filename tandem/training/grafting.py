@@ -1,0 +1,92 @@
+"""Gives a trained bundle a large tail, from top to bottom."""
+
+import itertools
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from tandem.bundle.folder import Bundle
+from tandem.core.frame import Image
+from tandem.models.accelerated import AcceleratedModel
+from tandem.models.hardware import best_device, keep_freed_memory
+from tandem.runtime.detect import fitted_size, resize
+from tandem.runtime.engine import open_engine
+from tandem.runtime.model import Model
+from tandem.training.detection_exam import DetectionExam
+from tandem.training.frames import MIN_FRAMES, examples
+from tandem.training.graft_assembly import trunk_of, with_large_tail
+from tandem.training.graft_fitting import fit_graft
+from tandem.training.job import Job
+from tandem.training.large_model import BOXES, LargeModel, open_large_model
+from tandem.training.measuring import measured
+from tandem.training.schedule import Schedule
+from tandem.training.settings import TrainSettings
+
+LARGE_MODEL = "large model"  # in a bundle's origin
+_MAX_BYTES = 4_000_000_000  # of pictures
+_TABLE_EXAMPLES = 200
+_LEAST_STEPS = 20
+_LABELLING_SHARE, _MEASURING_SHARE = 0.1, 0.2  # of the time, at most
+_EXPORT_S = 25.0
+_FRAME_S = {"cpu": 1.0, "cuda": 0.08}  # to measure every strategy on one frame
+
+
+def open_large_for(job: Job, settings: TrainSettings) -> LargeModel:
+    """The large model that the settings name; InputError if it doesn't suit the job."""
+    scale = settings.large_scale or (2 if best_device().type == "cuda" else 1)
+    return open_large_model(settings.large_tail, job.task, scale)
+
+
+def grafted(bundle: Bundle, large: LargeModel, job: Job, schedule: Schedule) -> Bundle:
+    """The bundle with a large tail, in the time that is left. All its strategies are measured on the same frames."""
+    keep_freed_memory()
+    device, task, total_s = best_device(), job.task, schedule.left_s()
+    trunk = trunk_of(bundle, device)
+    schedule.show("Reading frames for the large tail", "")
+    pictures = _pictures(job, task.width * large.scale, task.height * large.scale)
+    frame_s = _FRAME_S[device.type] * (large.scale**2 if device.type == "cpu" else 1)
+    chosen = [each for each in job.choices if each.validates][
+        : max(MIN_FRAMES, int(_MEASURING_SHARE * total_s / frame_s))
+    ]
+    end_s, validation = time.monotonic() + _LABELLING_SHARE * total_s, []
+    for example in examples(job.drives, chosen, task.width, task.height):
+        validation.append(example)
+        if len(validation) >= MIN_FRAMES and time.monotonic() > end_s:
+            break
+
+    seconds = schedule.left_s() - _EXPORT_S - frame_s * len(validation)
+    progress = schedule.phase("Training the large tail:", seconds, _LEAST_STEPS, lambda: None)
+    graft = fit_graft(trunk, large, task, pictures, progress, device)
+
+    schedule.show("Exporting, calibrating and measuring the large tail", "")
+    engine = open_engine(1)
+    bundle = with_large_tail(
+        Model(bundle, engine=engine), large, graft, pictures[:: -(-len(pictures) // _TABLE_EXAMPLES)]
+    )
+    run = partial(AcceleratedModel, device=device) if device.type == "cuda" else Model
+    bundle = measured(
+        bundle, bundle.manifest.strategies, DetectionExam(validation, job.truth), engine, job.camera_frame, run
+    )
+    best = max(
+        (each.name for each in bundle.manifest.strategies if each.kind == "split" and each.tail == BOXES),
+        key=lambda name: bundle.profile.strategies[name].accuracy,
+    )
+    row, alone = (
+        bundle.profile.strategies[best],
+        bundle.profile.strategies[Model(bundle, engine=engine).default_strategy.name],
+    )
+    schedule.show(
+        "The large tail:", f"AP50 {row.accuracy:.2f} at {row.bytes:.0f} bytes, and {alone.accuracy:.2f} without"
+    )
+    return bundle.changed(origin=bundle.manifest.origin | {LARGE_MODEL: Path(large.name).name})
+
+
+def _pictures(job: Job, width: int, height: int) -> Sequence[Image]:
+    """The job's training frames, fitted to a size. They need no labels."""
+    chosen = [each for each in job.choices if not each.validates][: _MAX_BYTES // (3 * width * height)]
+    return [
+        resize(frame.image, fitted_size(frame.image.shape[1::-1], width, height))
+        for drive, choices in itertools.groupby(sorted(chosen), lambda each: each.drive)
+        for frame in job.drives[drive].source.frames([each.index for each in choices])
+    ]
