@@ -16,7 +16,7 @@ import openvino as ov  # noqa: E402
 
 
 class OpenVinoEngine:
-    """Uses bfloat16 for float graphs on CPUs that have it."""
+    """Uses bfloat16 for float graphs on CPUs that have it, but not for a list of boxes, whose pixels it would round."""
 
     name = "openvino"
 
@@ -29,7 +29,10 @@ class OpenVinoEngine:
 
     def compile(self, onnx: bytes) -> CompiledGraph:
         """The graph, ready to run."""
-        return _Graph(self._core.compile_model(self._core.read_model(onnx), "CPU", self._config))
+        model = self._core.read_model(onnx)
+        is_list = len(model.output().get_partial_shape()) == 3
+        precision = {"INFERENCE_PRECISION_HINT": "f32"} if is_list else {}
+        return _Graph(self._core.compile_model(model, "CPU", self._config | precision))
 
 
 class _Graph(threading.local):

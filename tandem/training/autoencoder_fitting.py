@@ -12,7 +12,7 @@ from tandem.bundle.manifest import IMAGE
 from tandem.models.autoencoders import LATENT_CHANNELS, Autoencoders
 from tandem.models.hardware import mixed_precision
 from tandem.models.staged import StagedModel
-from tandem.training.fitting import Progress, _as_input, _descend
+from tandem.training.fitting import Progress, as_input, descend
 from tandem.training.lesson import Lesson
 
 _BATCH = {"cpu": 8, "cuda": 96}  # each example passes through all eight
@@ -60,7 +60,7 @@ def fit_autoencoders(
     paces = {encoders.linear: 0.5 / math.sqrt(bank.channels) / bank.stride, decoders.linear: 0.2, bank.log_steps: 2.0}
     paces |= dict.fromkeys((encoders.hidden, encoders.correction), 0.3)
     paces |= dict.fromkeys((decoders.hidden, decoders.correction), 0.7)
-    steps = _descend(paces, loss, progress)
+    steps = descend(paces, loss, progress)
     return bank.requires_grad_(requires_grad=False), steps
 
 
@@ -74,7 +74,7 @@ def _cached(
     answers: list[Tensor] = []
     while sum(map(len, features)) < wanted and sum(each.numel() for each in features) < _CACHE_VALUES:
         with mixed_precision(device):
-            tensors = model({IMAGE: _as_input(lesson.batch(random, _CACHE_BATCH[device.type]).images, device)}, exits)
+            tensors = model({IMAGE: as_input(lesson.batch(random, _CACHE_BATCH[device.type]).images, device)}, exits)
         features.append(tensors[split])
         answers.append(torch.stack([tensors[name] for name in exits], 1))
     return torch.cat(features), torch.cat(answers)

@@ -60,7 +60,7 @@ def fit_exits(
         targets = tuple(each.to(device, non_blocking=True) for each in batch.targets)
         with mixed_precision(device):
             with torch.set_grad_enabled(trunk):
-                tensors = model({IMAGE: _as_input(batch.images, device)}, features)
+                tensors = model({IMAGE: as_input(batch.images, device)}, features)
             tensors = model(tensors, model.exits)
         losses = [lesson.loss(tensors[name], targets) / 2**depth for depth, name in enumerate(reversed(model.exits))]
         return torch.stack(losses).sum()
@@ -73,7 +73,7 @@ def fit_exits(
     model.eval()
     for block in paces:
         block.train()
-    steps = _descend(paces, loss, progress)
+    steps = descend(paces, loss, progress)
     model.eval()
     return steps * size
 
@@ -82,7 +82,7 @@ def new_bottlenecks(model: StagedModel, lesson: Lesson, random: np.random.Genera
     """A bottleneck for each split, started on its features' principal components. All latents have the last's cells."""
     device = next(model.parameters()).device
     batch, tail = lesson.batch(random, _SAMPLE), model.exits[-1]
-    tensors = model.eval()({IMAGE: _as_input(batch.images, device).requires_grad_()}, [tail])
+    tensors = model.eval()({IMAGE: as_input(batch.images, device).requires_grad_()}, [tail])
     loss = lesson.loss(tensors[tail], tuple(each.to(device) for each in batch.targets))
     bottlenecks = {}
     for split, gradients in zip(
@@ -111,14 +111,14 @@ def fit_bottlenecks(
     prices = torch.tensor(RATE_PRICES, device=device)
     model.eval().requires_grad_(requires_grad=False)
     with torch.no_grad():
-        sample = model({IMAGE: _as_input(lesson.batch(random, _SAMPLE).images, device)}, [tail])
+        sample = model({IMAGE: as_input(lesson.batch(random, _SAMPLE).images, device)}, [tail])
         blank = sample[model.splits[-1]].mean((0, 2, 3), keepdim=True).expand_as(sample[model.splits[-1]])
         unit = lesson.divergence(model({model.splits[-1]: blank}, [tail])[tail], sample[tail]).mean().clamp(min=1e-6)
 
     def loss() -> Tensor:
         losses, images = [], lesson.batch(random, effort.batch or _BATCH[device.type]).images
         with mixed_precision(device):
-            clean = model({IMAGE: _as_input(images, device)}, [tail])
+            clean = model({IMAGE: as_input(images, device)}, [tail])
             for split, bottleneck in bottlenecks.items():
                 rates = torch.arange(len(images), device=device) % len(bottleneck.log_steps)
                 restored, levels = bottleneck(clean[split], rates)
@@ -126,7 +126,7 @@ def fit_bottlenecks(
                 losses.append((divergence + prices[rates] * _bits_per_cell(levels)).mean())
         return torch.stack(losses).sum()
 
-    _descend(dict.fromkeys(bottlenecks.values(), effort.pace * _BOTTLENECK_PACE), loss, progress)
+    descend(dict.fromkeys(bottlenecks.values(), effort.pace * _BOTTLENECK_PACE), loss, progress)
 
 
 def _bits_per_cell(levels: Tensor) -> Tensor:
@@ -134,11 +134,12 @@ def _bits_per_cell(levels: Tensor) -> Tensor:
     return (torch.log2(1 + 2 * levels.abs()).sum(1) + 2 * torch.log2(1 + 2 * levels.abs().amax(1))).mean((1, 2))
 
 
-def _as_input(images: Tensor, device: torch.device) -> Tensor:
+def as_input(images: Tensor, device: torch.device) -> Tensor:
+    """A batch of pictures as a staged model takes them."""
     return images.to(device, non_blocking=True).permute(0, 3, 1, 2).float()
 
 
-def _descend(paces: Mapping[nn.Module, float], loss: Callable[[], Tensor], progress: Progress) -> int:
+def descend(paces: Mapping[nn.Module, float], loss: Callable[[], Tensor], progress: Progress) -> int:
     """AdamW, with a short warm-up and a long linear decay. Each module moves at its own pace. Gives the steps taken."""
     groups = [{"params": [each for each in module.parameters() if each.requires_grad]} for module in paces]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)

@@ -1,7 +1,7 @@
 """Distils a graft from the large model's own features and boxes, with no labels."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
@@ -14,7 +14,7 @@ from tandem.models.graft import Graft
 from tandem.models.hardware import has_fast_bfloat16, mixed_precision
 from tandem.models.onnx_module import OnnxModule
 from tandem.runtime.detect import PADDING
-from tandem.training.fitting import Progress, _descend
+from tandem.training.fitting import Progress, descend
 from tandem.training.large_model import BOXES, LargeModel
 
 CELL_BITS = (5.0, 10.0, 18.0, 36.0)  # what each rate aims for; 512x288 has 576 cells
@@ -22,7 +22,7 @@ _BATCH = {"cpu": 4, "cuda": 16}  # a multiple of the rates
 _ZOOMS = (0.8, 1.6)
 _BACKGROUND_WEIGHT = 0.25  # of a cell with no object, in the features' error
 _BOX_LOSS_WEIGHT = 0.1
-_SETTLING_SHARE = 0.2  # of the run; until the features are roughly right, bits are cheap and boxes aren't judged
+_SETTLING_SHARE = 0.12  # of the run, on the features at the cut alone, which takes a third of the time a step
 _PRICE = 0.04  # of a rate's bits, when it is at its aim
 _PRIOR_PACE = 10.0
 _PACE = 0.7
@@ -59,30 +59,38 @@ def fit_graft(
         graft.decoder.deviation.copy_(sample.std() / 2)
     done = 0.0
 
+    def error(restored: Tensor, cut: Tensor) -> Tensor:
+        with torch.no_grad():
+            *wanted, wanted_boxes = back(cut)
+        *deeper, boxes = back(restored.permute(0, 2, 3, 1))
+        pairs, surest = (
+            list(zip([restored, *deeper], [cut.permute(0, 3, 1, 2), *wanted], strict=True)),
+            _surest(wanted_boxes),
+        )
+        errors = torch.stack([_feature_error(*pair, _importance(surest, pair[1], task)) for pair in pairs])
+        depths = torch.linspace(0.5, 1.5, len(pairs), device=device)[:, None]  # deeper features weigh more
+        return (errors * depths).mean(0) + _BOX_LOSS_WEIGHT * done * _box_error(boxes, surest)
+
     def loss() -> Tensor:
         small, big = views.batch(len(rates))
         with torch.no_grad():
-            features = [each.permute(0, 3, 1, 2) for each in trunk(small)]
-            cut = front(big)[0]
-            *wanted, wanted_boxes = back(cut)
+            features, cut = [each.permute(0, 3, 1, 2) for each in trunk(small)], front(big)[0]
         with mixed_precision(device):
             restored, bits = graft(*features, rates)
-        *deeper, boxes = back(restored.permute(0, 2, 3, 1))
-        wanted_boxes = _surest(wanted_boxes)
-        pairs = list(zip([restored, *deeper], [cut.permute(0, 3, 1, 2), *wanted], strict=True))
-        shares = torch.linspace(0.5, 1.5, len(pairs)).div(len(pairs)).tolist()  # deeper features weigh more
-        total = sum(
-            share * _feature_error(*pair, wanted_boxes, task) for share, pair in zip(shares, pairs, strict=True)
-        )
-        if done > _SETTLING_SHARE:
-            total = total + _BOX_LOSS_WEIGHT * _box_error(boxes, wanted_boxes)
         # Each rate's price follows its excess, so that the rates come out much the same on any route and model.
         excess.lerp_((bits.detach().view(-1, len(aims)).mean(0) / aims).log().clamp(-1, 0.7), 0.05)
-        prices = _PRICE / aims * (3 * excess).exp() * min(done / _SETTLING_SHARE, 1) ** 2
-        return (total + prices[rates] * bits).mean()
+        costs = (_PRICE / aims * (3 * excess).exp())[rates] * bits
+        if (settled := done / _SETTLING_SHARE) < 1:
+            return (_feature_error(restored, cut.permute(0, 3, 1, 2), 1.0) + 0.3 * settled**2 * costs).mean()
+        return (error(restored, cut) + min(0.3 * settled, 1) * costs).mean()
+
+    def noted() -> Iterator[float]:
+        nonlocal done
+        for share in progress:
+            yield (done := share)
 
     paces = {graft.encoder: _PACE, graft.decoder: _PACE, graft.steps: _PACE, graft.prior: _PRIOR_PACE}
-    _descend(paces, loss, (done := share for share in progress))
+    descend(paces, loss, noted())
     return graft.eval().cpu()
 
 
@@ -132,18 +140,22 @@ def _surest(boxes: Tensor) -> Tensor:
     return boxes.take_along_dim(best[..., None], 1)
 
 
-def _feature_error(features: Tensor, wanted: Tensor, boxes: Tensor, task: TaskSpec) -> Tensor:
-    """For each example, the squared error over the variance. Cells on objects weigh most, small ones above all."""
+def _feature_error(features: Tensor, wanted: Tensor, weights: Tensor | float) -> Tensor:
+    """For each example, the weighted squared error over the variance."""
+    errors = (features - wanted).square().mean(1, dtype=torch.float32)
+    return (errors * weights).mean((1, 2)) / wanted.var((0, 2, 3)).float().mean()
+
+
+def _importance(boxes: Tensor, wanted: Tensor, task: TaskSpec) -> Tensor:
+    """A weight for each cell of those features. Cells on objects weigh most, and on small ones above all."""
     scores, sizes = boxes[..., :-4].amax(-1).sigmoid(), (boxes[..., -2:] - boxes[..., -4:-2]).clamp(min=1)
     centres, stride = (boxes[..., -2:] + boxes[..., -4:-2]) / 2, task.width / wanted.shape[3]
     bumps = []
     for axis, count in enumerate(wanted.shape[:1:-1]):
         places = (torch.arange(count, device=boxes.device) + 0.5) * stride
         bumps.append((-(((places - centres[..., axis, None]) / (0.4 * sizes[..., axis, None] + 6)) ** 2) / 2).exp())
-    heights = scores * (64 / sizes.prod(-1).sqrt()).clamp(1, 4)
-    weights = _BACKGROUND_WEIGHT + torch.einsum("bn,bny,bnx->byx", heights, bumps[1], bumps[0]).clamp(max=4)
-    errors = (features - wanted).square().mean(1, dtype=torch.float32)
-    return (errors * weights).mean((1, 2)) / wanted.var((0, 2, 3)).float().mean()
+    heights = scores**2 * (64 / sizes.prod(-1).sqrt()).clamp(1, 4)
+    return _BACKGROUND_WEIGHT + torch.einsum("bn,bny,bnx->byx", heights, bumps[1], bumps[0]).clamp(max=4)
 
 
 def _box_error(boxes: Tensor, wanted: Tensor) -> Tensor:

@@ -44,9 +44,5 @@ def on_drive(bundle: Bundle, frames: Iterable[Frame], truth_of: Callable[[Frame]
         )
     exam, before = _SharedClassesExam(examples, truth, shared), bundle.manifest
     bundle = measured(bundle, before.strategies, exam, open_engine(1), frame.image)
-    calibration = {
-        name: each.model_copy(update={"same_object_iou": before.calibration[name].same_object_iou})
-        for name, each in bundle.manifest.calibration.items()
-    }
     origin = {key: value for key, value in before.origin.items() if key != SURE_SCORE}  # it was of the raw scores
-    return bundle.changed(calibration=calibration, origin=origin)
+    return bundle.changed(origin=origin)

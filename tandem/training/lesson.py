@@ -1,14 +1,18 @@
 """What training needs to know about a task. Fitting, export and measuring are written against this."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
-from torch import Tensor
 
 from tandem.core.answers import Answer
 from tandem.core.frame import Array, Image
+
+if TYPE_CHECKING:  # measuring an imported model needs no torch
+    from torch import Tensor
 
 
 @dataclass(frozen=True)

@@ -75,13 +75,12 @@ def test_a_large_model_that_lacks_a_class_is_refused(large_folder, task):
 
 
 def test_fitting_brings_the_decoded_features_near_the_large_models_own(bundle_path, drive, large_folder, task):
+    torch.manual_seed(0)
     small = task.model_copy(update={"width": 96, "height": 64})
     images = [each.image[40:104, 60:156] for each in open_source(drive).frames(range(0, 80, 4))]
     trunk, large = trunk_of(Bundle.open(bundle_path), torch.device("cpu")), open_large_model(large_folder, small, 1)
-    graft = graft_fitting.fit_graft(
-        trunk, large, small, images, np.linspace(0, 1, 100, endpoint=False), torch.device("cpu")
-    )
-    pictures = torch.from_numpy(np.stack(images)).float()
+    graft = graft_fitting.fit_graft(trunk, large, small, images, [0.05] * 100 + [0.99], torch.device("cpu"))
+    pictures = graft_fitting._Views(images, small, 1, torch.device("cpu")).batch(len(images))[0]
     with torch.no_grad():
         wanted = OnnxModule(large.front)(pictures)[0].permute(0, 3, 1, 2)
         restored, _ = graft(*(each.permute(0, 3, 1, 2) for each in trunk(pictures)), torch.full((len(images),), 3))
