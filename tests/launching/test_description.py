@@ -82,10 +82,10 @@ def test_the_rest_is_refused(read, action, fault):
     ("name", "words", "fault"),
     [
         ("vehicle", ["bundle:=b", "image_topc:=/a"], "Did you mean image_topic"),
-        ("vehicle.launch.yaml", [], "needs bundle:=VALUE"),
+        ("cloud.launch.yaml", [], "needs store:=VALUE"),
         ("vehicle", ["bundle=b"], "Write NAME:=VALUE"),
         ("vehicle", ["bundle:="], "Write NAME:=VALUE"),
-        ("vehical", [], "one of: edge, record, vehicle"),
+        ("vehical", [], "one of: cloud, edge, record, vehicle"),
     ],
 )
 def test_a_mistake_on_the_command_line_is_named(name, words, fault):
