@@ -32,6 +32,7 @@ from tandem.vehicle.swapping import Swapper
 _LOG = logging.getLogger(__name__)
 _SAVE_BUDGET_EVERY_S = 5.0
 _LONGEST_PAUSE_S = 0.15
+_UPDATE_RESERVE = 0.05  # of the month's data: inference leaves it, so that a rollback can still arrive
 
 
 class Vehicle:
@@ -58,17 +59,20 @@ class Vehicle:
         self._swapper: Swapper | None = None
         state_folder = Path(settings.state_folder).expanduser()
         jobs: list[Callable[[], None]] = [self._compute]
+        takes_updates = bool(settings.store and settings.credentials)
         link = None
         if settings.edge:
             transport = GrpcTransport(settings.edge, settings.credentials, self._events.put)
-            self._budget = DataBudget(state_folder / "data-budget.json", round(settings.monthly_budget_gb * 1e9))
+            share = 1 - _UPDATE_RESERVE * takes_updates
+            budget_bytes = round(share * settings.monthly_budget_gb * 1e9)
+            self._budget = DataBudget(state_folder / "data-budget.json", budget_bytes)
             link = PacedLink(transport, self._budget, time.monotonic)
             jobs += [self._keep_time, partial(self._save, self._budget)]
         borrowed = BorrowedModel(requirements.deadline_ms, settings.max_age_ms)
         monitor = Monitor(settings.blind_after_ms, settings.max_age_ms)
         self._path = FramePath(borrowed, link, time.monotonic, self._emit, monitor)
         self._loader = Loader(settings, requirements, self._path.use, self._pause)
-        if settings.store and settings.credentials:
+        if takes_updates:
             _ = self._loader.engine  # a missing runtime is the user's to mend now, and no fault of a release
             first = Path(settings.bundle) if settings.bundle else None
             installed = Installed(Path(settings.credentials), state_folder, started_with=first)

@@ -4,9 +4,11 @@ import weakref
 import pytest
 
 from tandem.core.errors import InputError
+from tandem.demo.relay import free_port
 from tandem.policy.requirements import Requirements
 from tandem.storage.opening import open_store
 from tandem.updates.status import read_statuses
+from tandem.vehicle.budget import DataBudget
 from tandem.vehicle.settings import VehicleSettings
 from tests.edge.serving import eventually
 from tests.policy.toy import toy_bundle
@@ -61,6 +63,21 @@ def test_each_release_takes_over_with_no_frame_lost_and_the_old_model_is_freed(r
     releases.publisher.rollback()
     releases.follower.poll()
     runs(trip, toy_bundle(gain=3).id)
+
+
+def test_offloading_leaves_some_of_the_budget_for_releases(releases, tmp_path):
+    folders = {"bundle": tmp_path / "first", "credentials": releases.cart, "state_folder": releases.state}
+    values = {"store": releases.url, "edge": f"127.0.0.1:{free_port()}", **{k: str(v) for k, v in folders.items()}}
+    whole = DataBudget(releases.state / "data-budget.json", 10**10)
+    whole.spend(96 * 10**8)
+    whole.save()
+    trip = Ride(VehicleSettings(**values), Requirements(deadline_ms=5000, strategy="split1"))
+    try:
+        assert trip.show().fallback == "budget"
+    finally:
+        trip.vehicle.close()
+    whole.save()
+    assert whole.left_bytes == 4 * 10**8
 
 
 def test_a_bundle_that_fails_on_the_known_frame_is_refused_and_reported(releases, ride, monkeypatch, caplog):
