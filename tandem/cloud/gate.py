@@ -94,10 +94,13 @@ def _checks(
                 continue
             value = mine[role][subject]
             best, rival_id = max((each[role][subject], key) for key, each in others.items() if role in each)
-            if (role, subject) == (DEFAULT, ALL):
-                needed = math.nextafter(best + settings.min_gain, math.inf) if name == NEW else best - settings.margin
-            else:
-                needed = best - settings.margin - settings.noise / math.sqrt(frames.distinct_objects[subject])
+            two_errors = settings.noise / math.sqrt(frames.distinct_objects[subject])
+            if (role, subject) != (DEFAULT, ALL):
+                needed = best - settings.margin - two_errors
+            elif name == NEW:
+                needed = math.nextafter(best + settings.min_gain, math.inf)
+            else:  # a few frames can't show a loss as small as the margin
+                needed = best - max(settings.margin, two_errors / 2)
             outcome = "passed" if value >= needed else "failed"
             yield one(outcome=outcome, value=value, needed=max(0.0, needed), rival=rival_id, rival_value=best)
     yield from settled

@@ -112,6 +112,14 @@ def test_small_losses_cannot_add_up_because_the_best_earlier_bundle_is_the_mark(
     assert failures(result) == {("older windows", "default", "all classes")} and CURRENT.id in result.reason()
 
 
+def test_a_few_older_frames_refuse_only_a_loss_that_they_can_show():
+    few, strict = frames(PEOPLE, count=2), GateSettings()
+    assert verdict(bundle(PEOPLE[:2]), older=few, settings=strict).passed
+    overall = {("older windows", "default", "all classes")}
+    assert failures(verdict(bundle(PEOPLE[:4]), older=few, settings=strict)) == overall
+    assert failures(verdict(bundle(PEOPLE[:2]), older=frames(PEOPLE, count=40), settings=strict)) == overall
+
+
 @pytest.mark.parametrize(("lost", "subject"), [(TRUCKS, "truck"), (SMALL, "recall of small people")])
 def test_losing_a_rare_kind_blocks_but_noise_in_it_does_not(lost, subject):
     assert ("older windows", "default", subject) in failures(verdict(bundle(lost)))
