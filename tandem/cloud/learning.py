@@ -73,7 +73,7 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
 
     from tandem.training.retraining import retrain  # the loop's own process never imports torch
 
-    candidate = retrain(material.parent, task, new, earlier, settings, settings.truth, settings.training_s)
+    candidate = retrain(material.parent, task, new, earlier, settings, settings.truth, training_s(material, settings))
 
     def held_out(given: Sequence[Example]) -> list[Example]:
         return [teacher.unscored(each) if teacher else each for each in given if each.validates]
@@ -81,6 +81,12 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
     rivals, human = material.rivals, examples(material.human)
     verdict = judge(candidate, material.parent, rivals, held_out(new), held_out(earlier), human, settings)
     return Outcome(candidate, verdict, teacher.agreement(candidate, [*new, *earlier]) if teacher else {})
+
+
+def training_s(material: Material, settings: CloudSettings) -> float:
+    """A first window may have a time of its own: vehicles wait for its bundle. A second try gets the usual time."""
+    is_first = material.parent is None and not material.earlier
+    return settings.first_training_s if is_first and settings.first_training_s else settings.training_s
 
 
 def task_for(material: Material) -> TaskSpec:

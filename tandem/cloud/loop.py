@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -52,6 +53,8 @@ class Loop:
         self._given = Bundle.open(settings.bundle, weights=True) if settings.bundle else None
         if self._given and self._given.manifest.task.kind != "detect":
             raise InputError(f"The bundle {settings.bundle} is no detector. The loop retrains only detectors.")
+        if settings.candidates:  # fails now, not after a window's training
+            Path(settings.candidates).expanduser().mkdir(parents=True, exist_ok=True)
 
     def stop(self) -> None:
         """Makes `run` return soon. For any thread."""
@@ -191,6 +194,8 @@ class Loop:
             return None
         report = report_on(window, material, outcome, spent_s())
         chores.save()
+        if isinstance(outcome, Outcome) and self._settings.candidates:
+            outcome.candidate.save(Path(self._settings.candidates).expanduser() / outcome.candidate.id)
         save_report(self._store, report)  # first, so that a restart knows which bundle to look for
         if isinstance(outcome, Outcome) and report.summary.passed:
             note = {"window": window.number, "parent": report.summary.parent, "ap50": report.summary.ap50}

@@ -21,6 +21,7 @@ class _LoopSettings(Settings):
     human: str = Field("", description="A video or a folder of images, with people's labels, for the gate.")
     human_labels: str = Field("", description="Their COCO file.")
     promote: bool = Field(False, description="Release each candidate that passes to all vehicles.")
+    candidates: str = Field("", description="A folder to save each candidate in, by its id, the refused ones too.")
     once: bool = Field(False, description="Work through the uploads that are there, and exit.")
     ray: str = Field("", description="A Ray cluster's head, as HOST:PORT. By default one process here does the work.")
     oracle: str = Field(_ORACLE.default, description=_ORACLE.description)
@@ -36,6 +37,9 @@ class _LoopSettings(Settings):
 
     labelling_s: float = Field(600.0, gt=0, description="The time for labelling a window.")
     training_s: float = Field(300.0, gt=0, description="The time for training on a window.")
+    first_training_s: float = Field(
+        0.0, ge=0, description="The same for a first window with nothing to build on; 0 is training_s."
+    )
     day_share: float = Field(0.5, gt=0, le=1, description="The share of any 24 hours that may go on windows.")
     backlog_hours: float = Field(12.0, ge=0, description="The most video that may wait. Past it the oldest is skipped.")
 

@@ -10,10 +10,11 @@ import pytest
 from tandem.bundle.folder import Bundle
 from tandem.cloud import labelling, loop
 from tandem.cloud.gate_verdict import ALL, DEFAULT, NEW, Check, Verdict
-from tandem.cloud.learning import Material, Outcome, learn
+from tandem.cloud.learning import Material, Outcome, learn, training_s
 from tandem.cloud.lease import RivalError
 from tandem.cloud.ledger import Window
 from tandem.cloud.reporting import report_on
+from tandem.cloud.settings import CloudSettings
 from tandem.cloud.status import read_status
 from tandem.core.errors import InputError, TandemError
 from tandem.storage import retention
@@ -105,6 +106,22 @@ def test_candidates_build_on_each_other_and_wait_for_a_person(depot, trainer):
     assert depot.publisher.current() is None and status.backlog.segments == 0
     assert f"tandem fleet promote FLEET {ids(depot)[1]}" in "\n".join(depot.said)
     assert "against the oracle" in status.describe()
+
+
+def test_a_refused_candidate_is_kept_where_that_was_asked_for(depot, trainer, tmp_path):
+    trainer.passes = False
+    depot.upload()
+    (window,) = depot.run(candidates=str(tmp_path / "kept")).windows
+    assert Bundle.open(tmp_path / "kept" / window.bundle).id == window.bundle and not ids(depot)
+
+
+def test_only_the_first_window_has_the_first_training_time(depot, trainer):
+    trainer.passes = False
+    depot.upload(count=6)
+    depot.run()
+    usual, quick = (CloudSettings.checked(depot.settings(first_training_s=each)) for each in (0, 20))
+    assert [training_s(each, quick) for each in trainer.materials] == [20, 300]
+    assert training_s(trainer.materials[0], usual) == 300
 
 
 def test_failed_candidate_is_not_published_and_its_frames_are_replayed_in_their_roles(depot, trainer):
