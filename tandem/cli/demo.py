@@ -17,7 +17,7 @@ def demo(
     *,
     settings: DemoSettings,
 ) -> None:
-    """Train on a drive, then play its end through the real nodes while the link is cut and restored."""
+    """Drive through the real nodes with no model, learn one from the uploads, lose the link, and learn a better one."""
     if drive is None:
         raise InputError("The demo needs a video of a drive: `tandem demo drive.mp4`, or `make demo INPUT=drive.mp4`.")
 

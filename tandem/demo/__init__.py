@@ -1,1 +1,1 @@
-"""`tandem demo`: from a video to real nodes that ride out a lost link."""
+"""`tandem demo`: from a video to real nodes that learn its route, and ride out a lost link."""

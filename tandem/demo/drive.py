@@ -1,108 +1,93 @@
-"""Plays a drive through the real nodes, over a link that is cut on the way."""
+"""The run itself: what starts when, and what is waited for. The nodes decide all the rest."""
 
-import os
-import socket
-import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 
-import yaml
-
-from tandem.bundle.folder import Bundle
 from tandem.core.errors import TandemError
-from tandem.demo.plan import Plan
-from tandem.demo.recording import Played, count_frames, read_recording
-from tandem.demo.relay import LOOPBACK, Relay
-from tandem.launching.description import find_launch_file, read_launch_file
-from tandem.launching.isolation import isolated
-from tandem.launching.processes import Launch
-from tandem.link import fleet
+from tandem.demo.learning import Learning
+from tandem.demo.plan import FPS
+from tandem.demo.recording import Played, Recording
+from tandem.demo.stage import Stage
 
-# Features of 4 KB fit at 30 fps, with time to spare on a busy machine. A JPEG of 11 KB misses the deadline.
-UP_BPS, DOWN_BPS, DELAY_MS = 1.5e6, 5e6, 10.0
-_POLL_S = 0.02
-_PATIENCE_S = 120.0
-_LAST_ANSWER_S = 0.5
+SCENE_S, CUT_S = 6.0, 3.0
+_PRETRAINED_ANSWERS = 6
+_POLL_S = 0.1
+_PATIENCE_S = 180.0
+_LAST_ANSWER_S = 1.0
 
 
-def first_exit(bundle: Bundle) -> str:
-    """The exit that the demo's weak vehicle is held to."""
-    return next(each.name for each in bundle.manifest.strategies if each.kind == "local")
+class Drive:
+    """Each of its two runs gives the camera's frames with their answers. `say` is told what happens."""
 
+    def __init__(self, stage: Stage, camera: Path, max_exit: str, say: Callable[[str], None]) -> None:
+        self._stage, self._camera, self._max_exit, self._say = stage, camera, max_exit, say
+        self._recording = Recording(stage.heard)
+        self._learning: Learning | None = None
+        self._cut_ns = range(0)
+        self._bundle = ""
 
-def drive(plan: Plan, bundle: Bundle, bundle_folder: Path, node_log: Path) -> list[Played]:
-    """Each of the camera's frames with its answer. The nodes write to `node_log`."""
-    environment = isolated(os.environ)
-    launches: list[Launch] = []
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tandem-demo-")))
-        output = stack.enter_context(node_log.open("wb"))
+    def with_a_bundle(self) -> list[Played]:
+        """The vehicle and the edge start with the user's bundle."""
+        self._stage.start_edge(pretrained=False)
+        self._stage.start_vehicle(self._camera, self._max_exit)
+        self._cut_the_link()
+        return self._end()
 
-        def launch(name: str, **arguments: object) -> None:
-            texts = {key: str(value) for key, value in arguments.items()}
-            nodes = read_launch_file(find_launch_file(name), texts, environment)
-            launches.append(stack.enter_context(Launch(nodes, output)))
+    def learning(self, learning: Learning, minutes: float) -> list[Played]:
+        """The vehicle starts with no model, and takes what the cloud releases."""
+        stage, heard, self._learning = self._stage, self._recording, learning
+        patience_s = 3 * (_PATIENCE_S + 60 * minutes)
+        stage.start_vehicle(self._camera, self._max_exit)
+        stage.start_edge(pretrained=True)
+        stage.start_cloud()
+        self._wait("the camera's first frame", lambda: heard.frames)
+        self._say("The vehicle is driving and uploading. It has no model, and says that it is blind.")
+        self._wait("the edge", lambda: heard.answers >= _PRETRAINED_ANSWERS or learning.windows, patience_s)
+        if heard.answers:
+            self._say("The edge's pretrained model has answered. It is now switched off, to leave the cores free.")
+        stage.start_edge(pretrained=False)
+        self._wait("the cloud's first bundle", lambda: learning.accepted or learning.is_over, patience_s)
+        if learning.accepted:
+            self._wait("the vehicle to take its first bundle", lambda: heard.bundle)
+            self._cut_the_link()
+        self._wait("the cloud's next bundle", lambda: learning.is_over, patience_s)
+        if learning.accepted:
+            self._wait("the vehicle to take the last bundle", lambda: heard.bundle == learning.accepted[-1])
+        return self._end()
 
-        def wait(what: str, has_happened: Callable[[], bool]) -> None:
-            deadline_s = time.monotonic() + _PATIENCE_S
-            try:
-                while not has_happened():
-                    for each in launches:
-                        each.watch()
-                    if time.monotonic() > deadline_s:
-                        raise TandemError(f"Waited {_PATIENCE_S:g} s for {what}.")
-                    time.sleep(_POLL_S)
-            except TandemError as error:
-                raise TandemError(f"{error} The nodes' messages are in {node_log}.") from error
+    def _cut_the_link(self) -> None:
+        self._play(SCENE_S)
+        self._stage.link.set_up(False)
+        from_ns = time.time_ns()
+        self._say(f"The link to the edge is cut for {CUT_S:g} s.")
+        self._play(CUT_S)
+        self._stage.link.set_up(True)
+        self._cut_ns = range(from_ns, time.time_ns())
 
-        log, port = scratch / "heard.jsonl", free_port()
-        launch("record", out=log)
-        launch("edge", bundle=bundle_folder, listen=f"{LOOPBACK}:{port}", credentials=fleet.init(scratch / "fleet"))
-        wait("the edge server and the recorder", lambda: log.exists() and is_listening(port))
-        relay = stack.enter_context(Relay(port, UP_BPS, DOWN_BPS, DELAY_MS))
-        launch(
-            "vehicle",
-            bundle=bundle_folder,
-            camera=plan.playback.source,
-            edge=f"{LOOPBACK}:{relay.port}",
-            credentials=fleet.enrol(scratch / "fleet", "demo"),
-            max_exit=first_exit(bundle),
-            params=_write_parameters(plan, scratch),
-        )
-        wait("the camera's frames", lambda: count_frames(log) >= plan.cut.start)
-        relay.set_up(False)
-        cut_from_ns = time.time_ns()
-        wait("the camera's frames", lambda: count_frames(log) >= plan.cut.stop)
-        relay.set_up(True)
-        cut_ns = range(cut_from_ns, time.time_ns())
-        wait("the camera's last frame", lambda: count_frames(log) >= plan.playback.frames)
-        time.sleep(_LAST_ANSWER_S)
-        for each in reversed(launches):
-            each.stop()
-        return read_recording(log, bundle.manifest.task.classes, cut_ns)
+    def _end(self) -> list[Played]:
+        self._play(SCENE_S)
+        count = self._recording.frames
+        self._play(_LAST_ANSWER_S)
+        return self._recording.played(self._cut_ns)[:count]
 
+    def _play(self, seconds: float) -> None:
+        self._recording.catch_up()
+        count = self._recording.frames + seconds * FPS
+        self._wait("the camera's frames", lambda: self._recording.frames >= count)
 
-def free_port() -> int:
-    """A port of loopback that nothing listens on now."""
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def is_listening(port: int) -> bool:
-    """Whether a port of loopback takes connections."""
-    with socket.socket() as caller:
-        return caller.connect_ex((LOOPBACK, port)) == 0
-
-
-def _write_parameters(plan: Plan, scratch: Path) -> Path:
-    parameters = {
-        # The recorder is the second subscriber, and joins once it hears the vehicle, so it misses no frame.
-        "/**/camera_driver": {"ros__parameters": plan.playback.model_dump(exclude={"source"}) | {"subscribers": 2}},
-        # The demo's bytes don't count against a real vehicle's monthly budget.
-        "/**/split_inference": {"ros__parameters": {"state_folder": str(scratch)}},
-    }
-    path = scratch / "parameters.yaml"
-    path.write_text(yaml.safe_dump(parameters))
-    return path
+    def _wait(self, what: str, has_happened: Callable[[], object], patience_s: float = _PATIENCE_S) -> None:
+        deadline_s = time.monotonic() + patience_s
+        while not has_happened():
+            if time.monotonic() > deadline_s:
+                raise TandemError(f"Waited {patience_s:g} s for {what}.")
+            time.sleep(_POLL_S)
+            self._stage.watch()
+            self._recording.catch_up()
+            if self._learning:
+                self._learning.catch_up()
+                if self._learning.is_over:
+                    self._stage.stop("cloud")
+                if self._recording.bundle != self._bundle:
+                    self._bundle = self._recording.bundle
+                    self._say(f"The vehicle has downloaded {self._bundle}, checked its signature, and swapped it in.")

@@ -1,4 +1,4 @@
-"""Which frames the demo plays, and when it cuts the link."""
+"""Which of a drive's frames the camera plays, and which are kept from it for scoring."""
 
 from __future__ import annotations
 
@@ -6,54 +6,58 @@ import math
 from dataclasses import dataclass
 
 from tandem.core.errors import InputError
-from tandem.sources.playback import STILLS_FPS, PlaybackSettings
+from tandem.sources.playback import STILLS_FPS
 from tandem.sources.source import Source
 
-TRAINED_SHARE = 0.7
-CUT_S = 3.0
-_CUT_AT_S = 4.0
-_SHORTEST_S = 13.0  # leaves time for the edge to come back
-_LONGEST_S = 20.0
-_SLOWEST_FPS, _FASTEST_FPS = 5.0, 30.0  # under 1 the vehicle counts as blind; two cores play three roles
+FPS = 5  # two cores play the camera, the vehicle, the edge and the cloud
+SEGMENT_FRAMES, WINDOW_SEGMENTS = 20, 4
+# A lap is two whole windows, so each lap holds out the same two stretches from training.
+LAP_FRAMES = 2 * WINDOW_SEGMENTS * SEGMENT_FRAMES
+_ROUTE_SHARE, _UNSEEN_SHARE = 0.7, 0.25  # from the drive's start, and from its end
+_UNSEEN_FRAMES = 24
+_LONGEST_STEP_S = 0.5
+_CLIPS = 16
 _FEWEST_FRAMES = 10
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The part of a drive that training doesn't see."""
+    """Frames by their index in the drive. A short drive has some more than once in `lap`."""
 
-    playback: PlaybackSettings
+    lap: list[int]
+    unseen: list[int]
     own_fps: float
-    unseen_frames: int
 
     @classmethod
-    def of(cls, source: Source) -> Plan:
-        """InputError if the source is a camera, or is too short."""
+    def of(cls, source: Source, learns: bool = True) -> Plan:
+        """A demo that doesn't learn plays the drive's end. InputError for a camera, or a drive that is too short."""
         count = source.count()
         if count is None:
             raise InputError(f"{source.name} is a live camera, and the demo needs a recording. Name a video.")
         if count < _FEWEST_FRAMES:
             raise InputError(f"The demo needs {_FEWEST_FRAMES} frames or more, and {source.name} has {count}.")
-        first = math.ceil(count * TRAINED_SHARE)
-        own_fps = source.fps or STILLS_FPS
-        fps = min(max(own_fps, _SLOWEST_FPS), _FASTEST_FPS)
-        frames = min(max(count - first, round(_SHORTEST_S * fps)), round(_LONGEST_S * fps))
-        playback = PlaybackSettings(source=source.name, fps=fps, first_frame=first, frames=frames, loop=True)
-        return cls(playback, own_fps, count - first)
-
-    @property
-    def cut(self) -> range:
-        """The played frames during which the link is to be down."""
-        return range(round(_CUT_AT_S * self.playback.fps), round((_CUT_AT_S + CUT_S) * self.playback.fps))
+        own_fps, end = source.fps or STILLS_FPS, math.floor(count * _ROUTE_SHARE)
+        if not learns:
+            return cls(_spread(range(end, count), LAP_FRAMES // 2, own_fps), [], own_fps)
+        unseen = _spread(range(count - math.floor(count * _UNSEEN_SHARE), count), _UNSEEN_FRAMES, own_fps)
+        return cls(_spread(range(end), LAP_FRAMES, own_fps), sorted(set(unseen)), own_fps)
 
     def describe(self) -> str:
-        """What is played, in a sentence."""
-        playback = self.playback
-        last = playback.first_frame + min(playback.frames, self.unseen_frames) - 1
-        text = f"frames {playback.first_frame} to {last}, from the last {1 - TRAINED_SHARE:.0%} of the drive"
-        text += f", at {playback.fps:.3g} fps"
-        if playback.fps != self.own_fps:
-            text += f" (its own rate is {self.own_fps:.3g})"
-        if playback.frames > self.unseen_frames:
-            text += f", looped to {playback.frames / playback.fps:.0f} s to show before, during and after the cut"
-        return text
+        """What is played, for a sentence."""
+        first, last = self.lap[0], self.lap[-1]
+        return (
+            f"{len(set(self.lap))} of the drive's frames {first} to {last} "
+            f"({(last - first + 1) / self.own_fps:.0f} s), in laps of {len(self.lap) / FPS:g} s at {FPS} fps"
+        )
+
+
+def _spread(stretch: range, count: int, own_fps: float) -> list[int]:
+    """Evenly; or in short clips if that would be sparse, since each jump costs the decoding from a key frame."""
+    longest_step = max(1, round(_LONGEST_STEP_S * own_fps))
+    if len(stretch) <= count * longest_step:
+        return [stretch[number * len(stretch) // count] for number in range(count)]
+    length = math.ceil(count / _CLIPS)
+    return [
+        stretch[number // length * length * len(stretch) // count + number % length * longest_step]
+        for number in range(count)
+    ]

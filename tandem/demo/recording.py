@@ -1,5 +1,6 @@
-"""What the recorder node heard, frame by frame."""
+"""What the recorder node hears, frame by frame."""
 
+import bisect
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,35 +26,75 @@ class Answered:
 
 @dataclass(frozen=True)
 class Played:
-    """One of the camera's frames."""
+    """One of the camera's frames, with the vehicle's last health before it."""
 
+    number: int
+    time_s: float  # since the first frame
     link_is_up: bool
+    bundle: str  # empty while the vehicle has none
     answer: Answered | None
 
 
-def count_frames(log: Path) -> int:
-    """The camera's frames so far."""
-    return log.read_bytes().count(b'"topic": "camera_info"')
+class Recording:
+    """Follows the recorder's file as it grows."""
 
+    def __init__(self, log: Path) -> None:
+        self._log = log
+        self._read_bytes = 0
+        self._heard: dict[str, dict[int, dict[str, Any]]] = {
+            topic: {} for topic in ("camera_info", "detections", "report", "health")
+        }
 
-def read_recording(log: Path, classes: tuple[str, ...], cut_ns: range) -> list[Played]:
-    """The camera's frames in order. The link was down for those stamped within `cut_ns`."""
-    heard: dict[str, dict[int, dict[str, Any]]] = {"camera_info": {}, "detections": {}, "report": {}}
-    for line in log.read_text().splitlines():
-        values = json.loads(line)
-        topic, stamp_ns = values.pop("topic"), values.pop("stamp_ns")
-        heard[topic][stamp_ns] = values
+    @property
+    def frames(self) -> int:
+        """The camera's frames so far."""
+        return len(self._heard["camera_info"])
 
-    def answer(stamp_ns: int) -> Answered | None:
-        if stamp_ns not in heard["detections"] or stamp_ns not in heard["report"]:
+    @property
+    def answers(self) -> int:
+        """The frames that were answered so far."""
+        return len(self._heard["report"])
+
+    @property
+    def bundle(self) -> str:
+        """The bundle that the vehicle runs now, if any."""
+        return next((str(each["bundle_id"]) for each in reversed(self._heard["health"].values())), "")
+
+    def catch_up(self) -> None:
+        """Reads the lines that have been finished since the last call."""
+        if not self._log.exists():
+            return
+        with self._log.open("rb") as file:
+            file.seek(self._read_bytes)
+            for line in file.read().split(b"\n")[:-1]:
+                self._read_bytes += len(line) + 1
+                values = json.loads(line)
+                topic, stamp_ns = values.pop("topic"), values.pop("stamp_ns")
+                self._heard[topic][stamp_ns] = values
+
+    def played(self, cut_ns: range) -> list[Played]:
+        """The camera's frames in order. The link was down for those stamped within `cut_ns`."""
+        stamps_ns, healths_ns = list(self._heard["camera_info"]), list(self._heard["health"])
+        bundles = ["", *(each["bundle_id"] for each in self._heard["health"].values())]
+        return [
+            Played(
+                number,
+                (stamp_ns - stamps_ns[0]) / 1e9,
+                stamp_ns not in cut_ns,
+                bundles[bisect.bisect(healths_ns, stamp_ns)],
+                self._answer(stamp_ns),
+            )
+            for number, stamp_ns in enumerate(stamps_ns)
+        ]
+
+    def _answer(self, stamp_ns: int) -> Answered | None:
+        if stamp_ns not in self._heard["detections"] or stamp_ns not in self._heard["report"]:
             return None
-        boxes = heard["detections"][stamp_ns]["boxes"]
+        boxes = self._heard["detections"][stamp_ns]["boxes"]
         found = Detections(
             np.array([box["xyxy"] for box in boxes], np.float32).reshape(-1, 4),
             np.array([box["score"] for box in boxes], np.float32),
-            np.array([classes.index(box["name"]) for box in boxes], np.int64),
-            classes,
+            np.arange(len(boxes)),
+            tuple(box["name"] for box in boxes),
         )
-        return Answered(found, **heard["report"][stamp_ns])
-
-    return [Played(stamp_ns not in cut_ns, answer(stamp_ns)) for stamp_ns in heard["camera_info"]]
+        return Answered(found, **self._heard["report"][stamp_ns])

@@ -88,3 +88,9 @@ class Relay:
 
         with contextlib.closing(writer):
             await asyncio.gather(send(), deliver())
+
+
+def free_port() -> int:
+    """A port of loopback that nothing listens on now."""
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        return int(listener.getsockname()[1])

@@ -1,39 +1,77 @@
 import json
+import os
+import signal
 import subprocess
 import sys
-from types import SimpleNamespace
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from tandem.bundle.folder import Bundle
-from tandem.core.errors import InputError
-from tandem.demo.plan import Plan
 from tandem.sources.inputs import open_source
 
-
-def demo(folder, *arguments):
-    command = [sys.executable, "-m", "tandem", "demo", *map(str, arguments)]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=400, check=False)
+COMMAND = [sys.executable, "-m", "tandem", "demo"]
 
 
-def plan(count, fps):
-    return Plan.of(SimpleNamespace(name="drive.mp4", fps=fps, count=lambda: count))
+def demo(folder, *arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=1500, check=False, **options)
 
 
-def test_the_demo_plays_through_a_cut_and_leaves_a_video_and_a_summary(tmp_path, drive, bundle_path):
-    result = demo(tmp_path, drive, "--bundle", bundle_path, "--json", "counts.json")
-    assert result.returncode == 0, result.stderr
-    counts, out = json.loads((tmp_path / "counts.json").read_text()), tmp_path / "tandem-demo"
-    assert counts["frames"] == Plan.of(open_source(drive)).playback.frames == open_source(out / "demo.mp4").count()
+def processes_in(folder):
+    found = []
+    for each in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has ended, or isn't ours
+            found += [each] * (each / "cwd").samefile(folder)
+    return found
+
+
+def test_the_vehicle_starts_with_no_model_and_takes_each_bundle_that_passes(tmp_path, drive, bundle_path):
+    home, out = tmp_path / "home", tmp_path / "Fahrt 1: #ü"
+    home.mkdir()
+    environment = {"HF_HOME": str(Path.home() / ".cache" / "huggingface"), **os.environ, "HOME": str(home)}
+    options = ["--oracle", bundle_path, "--minutes", 0.4, "--out", out.name, "--json", "counts.json"]
+    result = demo(tmp_path, drive, *options, env=environment)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+    counts, summary = json.loads((tmp_path / "counts.json").read_text()), (out / "summary.txt").read_text()
     # A busy machine may drop a frame for a newer one. During the cut, only the vehicle can answer.
     assert counts["frames"] >= counts["answered"] > counts["frames"] / 2
     assert counts["from_edge"] < counts["answered"]
-    assert [each["bundle"] for each in counts["updates"]] == [Bundle.open(bundle_path).id]
-    summary = (out / "summary.txt").read_text()
+    assert len(counts["updates"]) >= 2
+    assert all(each["bundle"] in summary and 0 <= each["ap50"] <= 1 for each in counts["updates"])
+    accepted = [each["bundle"] for each in counts["updates"] if each["accepted"]]
+    assert f"downloaded {accepted[-1]}" in result.stdout and Bundle.open(out / "bundle").id == accepted[-1]
     assert summary in result.stdout
-    assert "held to its first exit, exit1" in summary
-    assert all(phase in summary for phase in ("before the cut", "link cut", "after the cut"))
+    assert all(words in summary for words in ("first exit, exit1", "no model", "link cut", "model-labelled"))
+    film = open_source(out / "demo.mp4")
+    assert 10 < film.count() / film.fps < 60
     assert "Traceback" not in (out / "nodes.log").read_text()
+    assert {each.name for each in out.iterdir()} == {"bundle", "demo.mp4", "nodes.log", "summary.json", "summary.txt"}
+    assert not list(home.rglob("tandem*")) and not (home / ".ros").exists() and not processes_in(tmp_path)
+
+
+def test_a_given_bundle_is_driven_through_the_cut(tmp_path, drive, bundle_path):
+    result = demo(tmp_path, drive, "--bundle", bundle_path)
+    assert result.returncode == 0, result.stderr
+    counts = json.loads((tmp_path / "tandem-demo" / "summary.json").read_text())
+    assert counts["frames"] >= counts["answered"] > counts["frames"] / 2
+    assert [each["bundle"] for each in counts["updates"]] == [Bundle.open(bundle_path).id]
+    assert "link cut" in result.stdout and "after the cut" in result.stdout
+
+
+def test_ctrl_c_leaves_no_process_and_no_frames(tmp_path, drive, bundle_path):
+    command = [*COMMAND, drive, "--oracle", bundle_path]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as running:
+        assert any("is driving" in line for line in running.stdout)
+        assert len(processes_in(tmp_path)) > 8
+        running.send_signal(signal.SIGINT)
+        assert "Traceback" not in running.communicate(timeout=200)[0]
+    assert not processes_in(tmp_path)
+    assert [each.name for each in (tmp_path / "tandem-demo").iterdir()] == ["nodes.log"]
 
 
 @pytest.mark.parametrize(
@@ -42,6 +80,7 @@ def test_the_demo_plays_through_a_cut_and_leaves_a_video_and_a_summary(tmp_path,
         ([], "needs a video"),
         (["missing.mp4"], "missing.mp4 doesn't exist"),
         (["{drive}", "--bundle", "missing"], "missing is not a bundle"),
+        (["{drive}", "--oracle", "missing.onnx"], "missing.onnx"),
         (["{drive}", "--json", "."], "is a folder"),
         (["{drive}", "--minutes", "0"], "Bad setting minutes"),
     ],
@@ -52,23 +91,3 @@ def test_bad_input_gets_one_line_and_changes_nothing(tmp_path, drive, arguments,
     (line,) = result.stderr.splitlines()
     assert message in line
     assert not list(tmp_path.iterdir())
-
-
-def test_a_short_drive_is_looped_and_says_so():
-    short = plan(354, 14.0)
-    assert (short.playback.first_frame, short.playback.frames, short.cut) == (248, 182, range(56, 98))
-    assert "frames 248 to 353" in short.describe()
-    assert "looped" in short.describe()
-
-
-def test_a_long_fast_drive_is_slowed_and_cut_short():
-    long = plan(100_000, 60.0)
-    assert (long.playback.fps, long.playback.frames) == (30, 600)
-    assert "its own rate is 60" in long.describe()
-    assert "looped" not in long.describe()
-
-
-@pytest.mark.parametrize(("count", "fault"), [(None, "live camera"), (3, "has 3")])
-def test_what_cannot_be_split_is_refused(count, fault):
-    with pytest.raises(InputError, match=fault):
-        plan(count, 30.0)

@@ -18,7 +18,7 @@ from vision_msgs.msg import Detection2DArray
 
 import tandem
 from nodes.wiring.messages import image_message
-from tandem.demo.drive import free_port
+from tandem.demo.relay import free_port
 from tandem.policy.requirements import Requirements
 from tandem.sources.inputs import open_source
 from tandem_ros.msg import FrameReport, Health
