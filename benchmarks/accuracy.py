@@ -68,14 +68,18 @@ def short(data: Path, out: Path, minutes: float, drives: Sequence[str]) -> None:
     print(table(rows), drive_table(data, models), sep="\n\n")
 
 
+def mixed_inputs(data: Path) -> list[object]:
+    """Every drive and the stills, with their stored labels, as arguments."""
+    pairs = [(video(data, each), oracle_labels(data, each)) for each in DRIVES]
+    pairs.append((data / "bdd100k_stills" / "images", data / "bdd100k_stills" / "annotations.json"))
+    return [part for source, labels in pairs for part in (source, "--labels", labels)]
+
+
 def long(data: Path, out: Path, minutes: float) -> None:
     """One bundle for all drives."""
     if not (out / "mixed").exists():
-        stills = data / "bdd100k_stills"
-        pairs = [(video(data, each), oracle_labels(data, each)) for each in DRIVES]
-        pairs.append((stills / "images", stills / "annotations.json"))
-        inputs = [part for source, labels in pairs for part in (source, "--labels", labels)]
-        seconds = train([*inputs, "--size", "512x288", "--classes", ",".join(ROAD_USERS)], out / "mixed", minutes)
+        options = ["--size", "512x288", "--classes", ",".join(ROAD_USERS)]
+        seconds = train([*mixed_inputs(data), *options], out / "mixed", minutes)
         print(f"Trained in {seconds:.0f} s")
     model = tandem.load(out / "mixed")
     samples = [sample for each in DRIVES for sample in held_out(video(data, each), oracle_labels(data, each))]

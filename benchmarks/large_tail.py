@@ -1,6 +1,8 @@
 """Bytes a frame at AP50 0.85: the large tail beside low-latency H.264 and JPEG into the whole large model.
 
-python -m benchmarks.large_tail BUNDLE DATA    # a bundle with a large tail; minutes on a GPU, hours on a CPU
+python -m benchmarks.large_tail BUNDLE DATA [--onto MIXED]    # minutes on a GPU, hours on a CPU
+
+With --onto, BUNDLE is first made by grafting onto the long run's bundle, from the same first 70% of the drives.
 
 AP50 is the mean of vehicles and people, against the large model's boxes on the clean frames, over the last quarter of
 the drives of 10 fps or more. Each pixel codec is given its best size and quality, from the camera's own frame, and its
@@ -19,6 +21,7 @@ import cv2
 import numpy as np
 import torch
 
+from benchmarks.accuracy import mixed_inputs, train
 from benchmarks.coding import Coded, Point, comparison, through_h264, through_jpeg
 from benchmarks.drives import SMOOTH_DRIVES, held_out, human_labels, oracle_labels, video
 from tandem.bundle.folder import Bundle
@@ -29,6 +32,7 @@ from tandem.models.hardware import best_device
 from tandem.reports.text import table
 from tandem.runtime.detect import DetectTask, fitted_size
 from tandem.scoring.precision import ROAD_GROUPS, ap50
+from tandem.scoring.truth import in_classes
 from tandem.sources.inputs import open_source
 from tandem.training.large_model import BOXES, LargeDetector
 
@@ -75,10 +79,21 @@ def main() -> None:
         "--large-model", default="facebook/detr-resnet-50", help="the one that the bundle's tail is from"
     )
     parser.add_argument("--no-rivals", action="store_true", help="only the bundle's own strategies")
+    parser.add_argument("--onto", type=Path, help="the bundle of `benchmarks.accuracy long`")
+    parser.add_argument("--minutes", type=float, default=7.0, help="for the graft")
     options = parser.parse_args()
+    if options.onto:
+        grafting = ["--onto", options.onto, "--large-tail", options.large_model]
+        print(f"Grafted in {train([*mixed_inputs(options.data), *grafting], options.bundle, options.minutes):.0f} s")
     data, model = options.data, AcceleratedModel(Bundle.open(options.bundle), best_device(), threads=2)
     drives = {each: list(held_out(video(data, each), oracle_labels(data, each))) for each in SMOOTH_DRIVES}
-    human = {each: [truth for _, truth in held_out(video(data, each), human_labels(data, each))] for each in HUMAN}
+    human = {
+        each: [
+            in_classes(truth, model.manifest.task.classes)
+            for _, truth in held_out(video(data, each), human_labels(data, each))
+        ]
+        for each in HUMAN
+    }
     rows = [["codec", "setting", "bytes", "AP50", *ROAD_GROUPS, *(f"human: {group}" for group in HUMAN.values())]]
     points: dict[str, list[Point]] = {}
 

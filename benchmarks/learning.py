@@ -144,9 +144,10 @@ def validating(examples: Iterable[Example]) -> list[Example]:
 
 
 def fitted(weights: Weights, training: Sequence[Example], settings: RetrainSettings) -> StagedModel:
-    """The model of a routine update, or with no weights of a first bundle, short of bottlenecks and export."""
+    """The model of an update, or with no weights of a first bundle, short of bottlenecks and export."""
     schedule = Schedule(0, time.monotonic(), RunState(job=""))
-    course = begin(TASK, settings.backbone, weights, training, [], schedule, settings, whole=not weights)
+    whole = not weights or settings.whole_updates == "always"
+    course = begin(TASK, settings.backbone, weights, training, [], schedule, settings, whole)
     course.fit_exits()
     return course.model
 

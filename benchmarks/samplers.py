@@ -2,7 +2,7 @@
 
 python -m benchmarks.samplers DATA --out FOLDER [--jobs N]
 
-A model from CamVid gets a routine update from frames of the five smooth drives, chosen from each 10 s as the cloud
+A model from CamVid gets an update from frames of the five smooth drives, chosen from each 10 s as the cloud
 does, and is scored on every other frame of their last 25%. With --tune, variants of `coverage` are compared too.
 """
 
@@ -84,7 +84,10 @@ def run(options: Options, case: Row) -> None:
     chosen, windows = [each for some, _ in choices for each in some], case["windows"]
 
     start_s, weights = time.monotonic(), safetensors.torch.load_file(options.parent)
-    settings = RetrainSettings(steps=options.steps // windows, batch=options.batch, seed=case["seed"])
+    whole_updates = "always" if options.whole else "never"
+    settings = RetrainSettings(
+        steps=options.steps // windows, batch=options.batch, seed=case["seed"], whole_updates=whole_updates
+    )
     for number in range(windows):
         first, end = len(chosen) * number // windows, len(chosen) * (number + 1) // windows
         model = learning.fitted(weights, mixed(chosen[first:end], chosen[:first], settings.replay_share), settings)
@@ -151,6 +154,7 @@ def main() -> None:
     parser.add_argument("--first-steps", type=int, default=600, help="for the model that every run starts from")
     parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--batch", type=int, default=16)
+    parser.add_argument("--whole", action="store_true", help="retrain the trunk too; give it a folder of its own")
     parser.add_argument("--seeds", type=int, default=3)
     parser.set_defaults(drives=SMOOTH_DRIVES, first_batch=32)
     options = parser.parse_args()

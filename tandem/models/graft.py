@@ -62,7 +62,7 @@ class Graft(nn.Module):
         super().__init__()
         self.encoder = GraftEncoder(fine_channels, coarse_channels)
         self.decoder = GraftDecoder(channels, doublings)
-        self.steps = nn.ParameterDict({"log": torch.linspace(0.4, -0.8, rates)[:, None].repeat(1, LATENT_CHANNELS)})
+        self.steps = nn.ParameterDict({"log": torch.linspace(-0.6, -1.6, rates)[:, None].repeat(1, LATENT_CHANNELS)})
         self.prior = _Prior(rates)
 
     def forward(self, fine: Tensor, coarse: Tensor, rates: Tensor) -> tuple[Tensor, Tensor]:

@@ -17,17 +17,15 @@ _Attributes = dict[str, Any]
 class OnnxModule(nn.Module):
     """The graph is for one frame, with static shapes. Each tensor that goes in or out has a batch as its first axis."""
 
-    def __init__(
-        self, model: onnx.ModelProto, outputs: Sequence[str] = (), conv_dtype: torch.dtype = torch.float32
-    ) -> None:
-        """Gives the graph's output, or the named tensors. BundleError names an operator that isn't supported."""
+    def __init__(self, model: onnx.ModelProto, conv_dtype: torch.dtype = torch.float32) -> None:
+        """BundleError names an operator that isn't supported."""
         super().__init__()
         graph = model.graph
         if unknown := {node.op_type for node in graph.node} - _OPERATORS.keys():
             raise BundleError(f"The graph uses {', '.join(sorted(unknown))}, which Tandem can't run in torch.")
         constants = {each.name: _tensor(each) for each in graph.initializer}
         self._inputs = [each.name for each in graph.input if each.name not in constants]
-        self._outputs = list(outputs) or [graph.output[0].name]
+        self._output = graph.output[0].name
         self._steps: list[tuple[Callable[..., Any], list[str], list[str]]] = []
         for node in graph.node:
             attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
@@ -50,18 +48,22 @@ class OnnxModule(nn.Module):
         for number, name in enumerate(self._constants):
             self.register_buffer(f"constant{number}", constants[name], persistent=False)
 
-    def forward(self, *inputs: Tensor) -> list[Tensor]:
-        """The outputs for a batch. Pictures too are given as floats."""
-        return [each[:, 0] for each in torch.vmap(self._one)(*(each[:, None] for each in inputs))]
+    def forward(self, *inputs: Tensor, outputs: Sequence[str] = ()) -> list[Tensor]:
+        """The graph's output for a batch, or the named tensors. Pictures too are given as floats."""
+        one = functools.partial(self._one, outputs or [self._output])
+        return [each[:, 0] for each in torch.vmap(one)(*(each[:, None] for each in inputs))]
 
-    def _one(self, *inputs: Tensor) -> list[Tensor]:
-        tensors = dict(zip([*self._constants, *self._inputs], [*self._buffers.values(), *inputs], strict=True))
+    def _one(self, outputs: Sequence[str], *inputs: Tensor) -> list[Tensor]:
+        constants = [each for _, each in self.named_buffers(remove_duplicate=False)]
+        tensors = dict(zip([*self._constants, *self._inputs], [*constants, *inputs], strict=True))
         for number, (operator, reads, writes) in enumerate(self._steps):
             tensors.update(_named(writes, operator(*(tensors[name] for name in reads))))
+            if all(name in tensors for name in outputs):
+                break
             for name in reads:
-                if self._last_read[name] == number and name not in self._outputs:
+                if self._last_read[name] == number and name not in outputs:
                     tensors.pop(name, None)
-        return [tensors[name] for name in self._outputs]  # type: ignore[misc]
+        return [tensors[name] for name in outputs]
 
 
 def _tensor(stored: onnx.TensorProto) -> Tensor:

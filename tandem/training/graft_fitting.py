@@ -1,4 +1,4 @@
-"""Distils a graft from the large model's own features and boxes, with no labels."""
+"""Distils a graft from the large model's own features, with no labels."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torchvision.ops import box_iou
 
 from tandem.bundle.manifest import TaskSpec
 from tandem.core.frame import Image
@@ -17,16 +16,14 @@ from tandem.runtime.detect import PADDING
 from tandem.training.fitting import Progress, descend
 from tandem.training.large_model import BOXES, LargeModel
 
-CELL_BITS = (5.0, 10.0, 18.0, 36.0)  # what each rate aims for; 512x288 has 576 cells
+CELL_BITS = (8.0, 16.0, 32.0, 64.0)  # what each rate aims for; 512x288 has 576 cells
 _BATCH = {"cpu": 4, "cuda": 16}  # a multiple of the rates
 _ZOOMS = (0.8, 1.6)
 _BACKGROUND_WEIGHT = 0.25  # of a cell with no object, in the features' error
-_BOX_LOSS_WEIGHT = 0.1
-_SETTLING_SHARE = 0.12  # of the run, on the features at the cut alone, which takes a third of the time a step
+_SETTLING_SHARE = 0.08  # of the run, on the features at the cut alone, which takes less time a step
 _PRICE = 0.04  # of a rate's bits, when it is at its aim
 _PRIOR_PACE = 10.0
 _PACE = 0.7
-_COMPARED_BOXES = 100
 
 # From pictures, [batch, height, width, 3], to the fine and the coarse features, channels last.
 Trunk = Callable[[Tensor], Sequence[Tensor]]
@@ -41,11 +38,8 @@ def fit_graft(
     if device.type == "cuda":
         torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
     front, back = (
-        module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        for module in (
-            OnnxModule(large.front, (), precision),
-            OnnxModule(large.back, [*large.deeper, BOXES], precision),
-        )
+        OnnxModule(each, precision).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for each in (large.front, large.back)
     )
     fine, coarse = trunk(views.batch(1)[0])
     graft = Graft(fine.shape[-1], coarse.shape[-1], large.channels, large.scale.bit_length(), len(CELL_BITS))
@@ -60,16 +54,14 @@ def fit_graft(
     done = 0.0
 
     def error(restored: Tensor, cut: Tensor) -> Tensor:
+        # The boxes only say where the features matter. As a loss of their own they cost over 10 points of AP50.
         with torch.no_grad():
-            *wanted, wanted_boxes = back(cut)
-        *deeper, boxes = back(restored.permute(0, 2, 3, 1))
-        pairs, surest = (
-            list(zip([restored, *deeper], [cut.permute(0, 3, 1, 2), *wanted], strict=True)),
-            _surest(wanted_boxes),
-        )
-        errors = torch.stack([_feature_error(*pair, _importance(surest, pair[1], task)) for pair in pairs])
-        depths = torch.linspace(0.5, 1.5, len(pairs), device=device)[:, None]  # deeper features weigh more
-        return (errors * depths).mean(0) + _BOX_LOSS_WEIGHT * done * _box_error(boxes, surest)
+            *wanted, boxes = back(cut, outputs=[*large.deeper, BOXES])
+        found = [restored, *back(restored.permute(0, 2, 3, 1), outputs=large.deeper)]
+        pairs = zip(found, [cut.permute(0, 3, 1, 2), *wanted], strict=True)
+        errors = torch.stack([_feature_error(*pair, _importance(boxes, pair[1], task)) for pair in pairs])
+        depths = torch.linspace(0.5, 1.5, len(errors), device=device)[:, None]  # deeper features weigh more
+        return (errors * depths).mean(0)
 
     def loss() -> Tensor:
         small, big = views.batch(len(rates))
@@ -135,11 +127,6 @@ class _Views:
         return views
 
 
-def _surest(boxes: Tensor) -> Tensor:
-    best = boxes[..., :-4].amax(-1).topk(min(_COMPARED_BOXES, boxes.shape[1])).indices
-    return boxes.take_along_dim(best[..., None], 1)
-
-
 def _feature_error(features: Tensor, wanted: Tensor, weights: Tensor | float) -> Tensor:
     """For each example, the weighted squared error over the variance."""
     errors = (features - wanted).square().mean(1, dtype=torch.float32)
@@ -156,18 +143,3 @@ def _importance(boxes: Tensor, wanted: Tensor, task: TaskSpec) -> Tensor:
         bumps.append((-(((places - centres[..., axis, None]) / (0.4 * sizes[..., axis, None] + 6)) ** 2) / 2).exp())
     heights = scores**2 * (64 / sizes.prod(-1).sqrt()).clamp(1, 4)
     return _BACKGROUND_WEIGHT + torch.einsum("bn,bny,bnx->byx", heights, bumps[1], bumps[0]).clamp(max=4)
-
-
-def _box_error(boxes: Tensor, wanted: Tensor) -> Tensor:
-    """For each example, the loss for an object, when each wanted box is given to the likeliest box near it."""
-    logits, scores = boxes[..., :-4], wanted[..., :-4].sigmoid()
-    with torch.no_grad():
-        merit = torch.vmap(box_iou)(wanted[..., -4:], boxes[..., -4:]).nan_to_num()
-        merit *= 0.5 + functional.normalize(scores, 1, -1) @ logits.sigmoid().transpose(1, 2)
-        nearest, sureness = merit.argmax(-1, keepdim=True), scores.amax(-1)
-        targets = torch.zeros_like(logits).scatter_reduce(1, nearest.expand_as(scores), scores, "amax")
-    errors = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-    sizes = (wanted[..., -2:] - wanted[..., -4:-2]).clamp(min=4).repeat(1, 1, 2)
-    shifts = ((boxes[..., -4:].take_along_dim(nearest, 1) - wanted[..., -4:]).abs() / sizes).clamp(max=1).sum(-1)
-    total = (errors * (logits.sigmoid() - targets).abs()).sum((1, 2)) + (shifts * sureness**2).sum(1)
-    return total / sureness.square().sum(1).mean().clamp(min=1)

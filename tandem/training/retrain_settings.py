@@ -16,10 +16,10 @@ class RetrainSettings(Settings):
         "pays), never or always.",
     )
     poor_ap50: float = Field(
-        0.6, ge=0, le=1, description="If the exits alone leave the new window under this, auto tries the trunk."
+        0.85, ge=0, le=1, description="If the exits alone leave the new window under this, auto tries the trunk."
     )
     whole_gain: float = Field(
-        0.05, ge=0, le=1, description="The AP50 that such a trunk must add on the validation frames to be kept."
+        0.03, ge=0, le=1, description="The AP50 that such a trunk must add on the validation frames to be kept."
     )
     replay_share: float = Field(0.5, ge=0, le=0.9, description="The share of training crops from earlier windows.")
     pace: float = Field(0.5, gt=0, le=2, description="The learning rate of an update, as a share of a first run's.")
