@@ -1,5 +1,6 @@
 """`tandem demo`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,8 @@ def demo(
     if drive is None:
         raise InputError("The demo needs a video of a drive: `tandem demo drive.mp4`, or `make demo INPUT=drive.mp4`.")
 
+    # torch's threads would spin while they wait for one that another process has displaced, and the nodes share cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     from tandem.demo.pipeline import run_demo
     from tandem.launching.processes import signals_interrupt
 

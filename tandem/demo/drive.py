@@ -48,12 +48,16 @@ class Drive:
             self._say("The edge's pretrained model has answered. It is now switched off, to leave the cores free.")
         stage.start_edge(pretrained=False)
         self._wait("the cloud's first bundle", lambda: learning.accepted or learning.is_over, patience_s)
-        if learning.accepted:
-            self._wait("the vehicle to take its first bundle", lambda: heard.bundle)
-            self._cut_the_link()
-        self._wait("the cloud's next bundle", lambda: learning.is_over, patience_s)
-        if learning.accepted:
-            self._wait("the vehicle to take the last bundle", lambda: heard.bundle == learning.accepted[-1])
+        if not learning.accepted:
+            return self._end()
+
+        def has_last_bundle() -> bool:
+            return learning.is_over and heard.bundle == learning.accepted[-1]
+
+        # A bundle whose first exit is its best sends nothing, and a cut would show nothing.
+        self._wait("the vehicle to take a bundle", lambda: heard.offloads or has_last_bundle(), patience_s)
+        self._cut_the_link()
+        self._wait("the vehicle to take the last bundle", has_last_bundle, patience_s)
         return self._end()
 
     def _cut_the_link(self) -> None:

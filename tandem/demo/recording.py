@@ -60,6 +60,12 @@ class Recording:
         """The bundle that the vehicle runs now, if any."""
         return next((str(each["bundle_id"]) for each in reversed(self._heard["health"].values())), "")
 
+    @property
+    def offloads(self) -> bool:
+        """Whether the vehicle has a bundle, and the edge gave the newest answer."""
+        newest = next(reversed(self._heard["report"].values()), None)
+        return bool(self.bundle and newest and newest["answered_by"] == "edge" and newest["exit"])
+
     def catch_up(self) -> None:
         """Reads the lines that have been finished since the last call."""
         if not self._log.exists():
