@@ -82,7 +82,7 @@ class Tables(_Stored):
             steps=tuple(steps.tolist()),
             flags=Table.of(flags, 0, len(choices)),
             levels=tuple(Table.of(coded[chosen == each], -reach, reach) for each in range(choices.max() + 1)),
-            choices=tuple(map(tuple, choices.tolist())),
+            choices=tuple(tuple(map(int, each)) for each in choices),
         )
 
     @property

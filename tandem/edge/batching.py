@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import logging
+import os
+import threading
 import time
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from tandem.bundle.manifest import FeatureCodec
 from tandem.core.errors import PayloadError
 from tandem.core.frame import Array
 from tandem.core.strategy import Strategy
+from tandem.edge.decoding import Decoders
 from tandem.edge.waiting import FairQueue, Job
 from tandem.link.wire import Reply, Request, Status
 from tandem.policy.recent import Recent, quantile
@@ -41,16 +45,18 @@ class _Decoded(Job):
 class Batcher:
     """A batch is whatever has come while the last one ran, so no request waits for others to join it."""
 
-    def __init__(self, queue_limit: int) -> None:
+    def __init__(self, queue_limit: int, workers: int) -> None:
+        self._workers = workers
+        self._lock = threading.Lock()
+        self._decoders: Decoders | None = None  # started by the first request, since most servers have no GPU
         self.queue = FairQueue(queue_limit)
         self._delays_ms = Recent[float](_SAMPLES, _MEMORY_S)  # of batches, beyond their time on the idle device
 
     def finish(self, vehicle: str, request: Request, model: Model, strategy: Strategy, graphs: Batched) -> Reply:
         """The reply to a request. The caller's thread decodes and reads, so that the device never waits for that."""
-        assert strategy.codec is not None
         arrived_s = time.monotonic()
         try:
-            tensor = model.coder(strategy.codec).decode(request.payload)
+            tensor = self._decode(model, strategy, request.payload)
         except PayloadError as error:
             return Reply.refusing(Status.MALFORMED, request.frame, str(error))
         job = _Decoded(vehicle, request, arrived_s, graphs=graphs, tensor=tensor)
@@ -67,6 +73,20 @@ class Batcher:
             delay_ms = quantile(self._delays_ms.values(time.monotonic()), 0.5, 0.0)
             if batch := self._gather(first, delay_ms):
                 self._run(batch)
+
+    def close(self) -> None:
+        """Skips what waits, and makes `serve` return."""
+        self.queue.close()
+        if self._decoders is not None:
+            self._decoders.close()
+
+    def _decode(self, model: Model, strategy: Strategy, payload: bytes) -> Array:
+        assert strategy.codec is not None
+        if not isinstance(codec := model.manifest.codecs[strategy.codec], FeatureCodec) or os.environ.get("NOPOOL"):
+            return model.coder(strategy.codec).decode(payload)
+        with self._lock:
+            decoders = self._decoders = self._decoders or Decoders(self._workers)
+        return decoders.decode(model.bundle.parts[codec.tables], payload)
 
     def _gather(self, first: _Decoded, delay_ms: float) -> list[_Decoded]:
         """As many jobs as make none of them late. One that would be late even alone is skipped."""

@@ -20,6 +20,7 @@ from tandem.training.export import ChannelsLast, check_graph
 from tandem.training.graft_fitting import Trunk
 from tandem.training.large_model import BOXES, CUT, LargeModel
 
+LARGE_MODEL = "large model"  # in a bundle's origin
 TRUNK = ("stage1", "stage2")  # each feeds the next, and the encoder reads both
 ENCODER, DECODER = "large_encoder", "large_decoder"
 _JPEG_QUALITIES = (30, 75)

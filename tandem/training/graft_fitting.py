@@ -18,7 +18,7 @@ from tandem.training.large_model import BOXES, LargeModel
 
 CELL_BITS = (8.0, 16.0, 32.0, 64.0)  # what each rate aims for; 512x288 has 576 cells
 _BATCH = {"cpu": 4, "cuda": 16}  # a multiple of the rates
-_ZOOMS = (0.8, 1.6)
+_LEAST_ZOOM, _MOST_ZOOM = 0.8, 1.6
 _BACKGROUND_WEIGHT = 0.25  # of a cell with no object, in the features' error
 _SETTLING_SHARE = 0.08  # of the run, on the features at the cut alone, which takes less time a step
 _PRICE = 0.04  # of a rate's bits, when it is at its aim
@@ -71,7 +71,7 @@ def fit_graft(
             restored, bits = graft(*features, rates)
         # Each rate's price follows its excess, so that the rates come out much the same on any route and model.
         excess.lerp_((bits.detach().view(-1, len(aims)).mean(0) / aims).log().clamp(-1, 0.7), 0.05)
-        costs = (_PRICE / aims * (3 * excess).exp())[rates] * bits
+        costs: Tensor = (_PRICE / aims * (3 * excess).exp())[rates] * bits
         if (settled := done / _SETTLING_SHARE) < 1:
             return (_feature_error(restored, cut.permute(0, 3, 1, 2), 1.0) + 0.3 * settled**2 * costs).mean()
         return (error(restored, cut) + min(0.3 * settled, 1) * costs).mean()
@@ -105,7 +105,7 @@ class _Views:
             return low + (high - low) * torch.rand(size, *shape, device=device)
 
         chosen = torch.randint(len(self._pictures), (size,), device=device)
-        spans = (-uniform(*map(math.log, _ZOOMS), 1) + uniform(-0.1, 0.1, 2)).exp()
+        spans = (-uniform(math.log(_LEAST_ZOOM), math.log(_MOST_ZOOM), 1) + uniform(-0.1, 0.1, 2)).exp()
         centres = 2 * (self._extents[chosen] - spans).clamp(min=0) * uniform(0, 1, 2) + spans - 1
         # A mirrored view still starts at the picture's edge, so that padding stays on the right.
         mirrored = uniform(0, 1) < 0.5

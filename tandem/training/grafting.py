@@ -15,7 +15,7 @@ from tandem.runtime.engine import open_engine
 from tandem.runtime.model import Model
 from tandem.training.detection_exam import DetectionExam
 from tandem.training.frames import MIN_FRAMES, examples
-from tandem.training.graft_assembly import trunk_of, with_large_tail
+from tandem.training.graft_assembly import LARGE_MODEL, trunk_of, with_large_tail
 from tandem.training.graft_fitting import fit_graft
 from tandem.training.job import Job
 from tandem.training.large_model import BOXES, LargeModel, open_large_model
@@ -23,7 +23,6 @@ from tandem.training.measuring import measured
 from tandem.training.schedule import Schedule
 from tandem.training.settings import TrainSettings
 
-LARGE_MODEL = "large model"  # in a bundle's origin
 _MAX_BYTES = 4_000_000_000  # of pictures
 _TABLE_EXAMPLES = 200
 _LEAST_STEPS = 20

@@ -134,7 +134,7 @@ def _simplified(graph: bytes) -> onnx.ModelProto:
 def _narrows(graph: onnx.GraphProto) -> list[str]:
     """The tensors that every path from the picture to the boxes goes through, in order."""
     last_read = {name: number for number, node in enumerate(graph.node) for name in node.input}
-    alive, narrows = {IMAGE}, []
+    alive, narrows = {IMAGE}, list[str]()
     for number, node in enumerate(graph.node):
         if alive.intersection(node.input):
             alive = {name for name in (*alive, *node.output) if last_read.get(name, -1) > number}

@@ -19,6 +19,7 @@ from tandem.training.course import TRUNK_CROPS, Course
 from tandem.training.detection_exam import DetectionExam
 from tandem.training.fitting import Effort
 from tandem.training.frames import MAX_VALIDATION_FRAMES, Example
+from tandem.training.graft_assembly import LARGE_MODEL
 from tandem.training.retrain_settings import RetrainSettings
 from tandem.training.schedule import Schedule
 from tandem.training.trying import answers_of
@@ -60,10 +61,11 @@ def retrain(
     before = parent.manifest.origin if parent and weights else {}
     crops = int(before.get(TRUNK_CROPS, _YOUNG_CROPS)) if weights else 0
     backbone, young = before.get("backbone", settings.backbone), crops < _YOUNG_CROPS
-    wanted = settings.whole_updates == "always" or (settings.whole_updates == "auto" and young)
+    may_renew = settings.whole_updates == "auto" and LARGE_MODEL not in before  # a new trunk would lose a large tail
+    wanted = settings.whole_updates == "always" or (may_renew and young)
     whole = wanted or parent is None or not weights or parent.manifest.task != task
     course = begin(task, backbone, weights, training, validation, schedule, settings, whole, young)
-    if settings.whole_updates == "auto" and not course.whole:
+    if may_renew and not course.whole:
         _fit_what_pays(course, [each for each in new if each.validates] or validation, settings)
     else:
         course.fit_exits()

@@ -31,7 +31,7 @@ def served(bundle_path, drive):
     model = tandem.load(bundle_path, 1)
     strategy = model.manifest.strategy("jpeg-q75")
     payloads = [model.begin(each.image).encode(strategy) for each in open_source(drive).frames(range(0, 60, 10))]
-    batcher, graphs = Batcher(128), Graphs(model, strategy)
+    batcher, graphs = Batcher(128, 2), Graphs(model, strategy)
 
     def finish_together(times_left_ms):
         with ThreadPoolExecutor(len(times_left_ms)) as pool:
@@ -45,7 +45,7 @@ def served(bundle_path, drive):
             return [each.result(60) for each in calls]
 
     yield finish_together, graphs, [model.finish(strategy, each) for each in payloads], batcher
-    batcher.queue.close()
+    batcher.close()
 
 
 def test_waiting_requests_run_together_and_each_gets_its_own_answer(served):

@@ -13,9 +13,13 @@ from tandem.models.onnx_module import OnnxModule
 from tandem.runtime.detect import PADDING
 from tandem.sources.inputs import open_source
 from tandem.training import graft_fitting
+from tandem.training.frames import examples
 from tandem.training.graft_assembly import trunk_of
+from tandem.training.job import open_job
 from tandem.training.large_model import LargeDetector, open_large_model
 from tandem.training.pipeline import train_onto
+from tandem.training.retrain_settings import RetrainSettings
+from tandem.training.retraining import retrain
 from tandem.training.settings import TrainSettings
 
 
@@ -111,3 +115,13 @@ def test_a_batch_gives_each_frame_what_the_cpu_runtime_gives_it(grafted_path, dr
             wanted = plain.graph(graph)([wanted])
         assert np.allclose(output, wanted, atol=0.02)
         assert len(accelerated.finish(strategy, payload)) == len(plain.finish(strategy, payload))
+
+
+def test_an_update_keeps_the_large_tail_that_the_edge_already_holds(grafted_path, drive, drive_labels):
+    parent = Bundle.open(grafted_path, weights=True)
+    task, job = parent.manifest.task, open_job([str(drive)], TrainSettings(size="320x192"), [drive_labels])
+    window = list(examples(job.drives, job.choices[:16], task.width, task.height))
+    child = retrain(parent, task, window, [], RetrainSettings(steps=2, batch=4), "drawn", 0)
+    strategy = parent.manifest.strategy("large-r2")
+    assert child.manifest.origin["update"] == "routine"
+    assert child.manifest.tail_id(strategy) == parent.manifest.tail_id(strategy)
