@@ -1,0 +1,1 @@
+"""Boxes in metres, from boxes in pixels and a depth image."""
