@@ -8,19 +8,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-import constriction
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from tandem.coding import ans
 from tandem.coding.kinds import Kinds
 from tandem.core.errors import PayloadError
 from tandem.core.frame import Array
 
+try:
+    import constriction
+except ModuleNotFoundError:  # it has no wheel for Arm
+    constriction = None
+
 HEADER = b"\x01"  # the bitstream's version
 # constriction gives each of n symbols 1 of 2**24, and shares the rest in proportion to the weights. Weights
 # that sum to exactly that rest are scaled by 1.0, so no rounding can differ between two machines.
-TOTAL_WEIGHT = 1 << 24
+TOTAL_WEIGHT = 1 << ans.SHARE_BITS
 MAX_LATENT_VALUES = 1 << 24
 MAX_LEVEL = 1023
 _SAME_TABLE_RATIO = 1.6  # of two mean sizes; each table is one more call of the coder
@@ -113,10 +119,8 @@ class FeatureCoder:
         self._highest = (
             self._lowest + np.array([len(each.weights) - 1 for each in tables.levels], np.float32)[self._places]
         )
-        self._flags, *self._tables = (
-            constriction.stream.model.Categorical(np.array(table.weights, np.float64), perfect=False)
-            for table in (tables.flags, *tables.levels)
-        )
+        self._flags, *self._tables = map(_shares, (tables.flags, *tables.levels))
+        self._stack = constriction.stream.stack.AnsCoder if constriction else ans.Stack
         self._uses = np.array([np.bincount(each, minlength=len(self._tables)) for each in self._places])
 
     def encode(self, tensor: Array) -> bytes:
@@ -126,7 +130,7 @@ class FeatureCoder:
         flagged, kinds, order, counts = self._layout(flags)
         symbols = np.minimum(np.maximum(levels[flagged], lowest := self._lowest[kinds]), self._highest[kinds]) - lowest
         in_order, end = symbols.astype(np.int32).take(order), len(order)
-        stack = constriction.stream.stack.AnsCoder()
+        stack = self._stack()
         for table, count in zip(self._tables[::-1], counts[::-1], strict=True):
             stack.encode_reverse(in_order[end - count : end], table)
             end -= count
@@ -137,7 +141,7 @@ class FeatureCoder:
         """The rounded latent."""
         if payload[:1] != HEADER or len(payload) % 4 != 1 or payload.endswith(bytes(4)):
             raise PayloadError("The payload is not a feature bitstream of version 1.")
-        stack = constriction.stream.stack.AnsCoder(np.frombuffer(payload[1:], "<u4").astype(np.uint32))
+        stack = self._stack(np.frombuffer(payload[1:], "<u4").astype(np.uint32))
         flagged, kinds, order, counts = self._layout(stack.decode(self._flags, self._cells))
         symbols = np.empty(len(order), np.float32)
         symbols[order] = np.concatenate([stack.decode(*each) for each in zip(self._tables, counts, strict=True)])
@@ -153,3 +157,9 @@ class FeatureCoder:
         kinds = flags[flagged] - 1
         counts = np.bincount(kinds, minlength=len(self._places)) @ self._uses
         return flagged, kinds, self._places[kinds].argsort(None, "stable"), counts.tolist()
+
+
+def _shares(table: Table) -> Any:
+    if constriction:
+        return constriction.stream.model.Categorical(np.array(table.weights, np.float64), perfect=False)
+    return ans.Shares(table.weights)
