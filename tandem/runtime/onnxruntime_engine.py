@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import onnxruntime as ort
 
 from tandem.core.frame import Array
-from tandem.runtime.engine import CompiledGraph
+from tandem.runtime.engine import CompiledGraph, EngineStatus
 
 
 class OnnxRuntimeEngine:
@@ -30,3 +30,7 @@ class OnnxRuntimeEngine:
             return output
 
         return run
+
+    def status(self) -> EngineStatus:
+        """Its release."""
+        return EngineStatus(f"onnxruntime {ort.__version__} on the CPU")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tandem.core.frame import Array
-from tandem.runtime.engine import CompiledGraph
+from tandem.runtime.engine import CompiledGraph, EngineStatus
 
 # Importing OpenVINO reports usage unless this package is missing, and None makes it so.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -33,6 +33,10 @@ class OpenVinoEngine:
         is_list = len(model.output().get_partial_shape()) == 3
         precision = {"INFERENCE_PRECISION_HINT": "f32"} if is_list else {}
         return _Graph(self._core.compile_model(model, "CPU", self._config | precision))
+
+    def status(self) -> EngineStatus:
+        """Its release."""
+        return EngineStatus(f"openvino {ov.__version__.partition('-')[0]} on the CPU")
 
 
 class _Graph(threading.local):

@@ -18,6 +18,7 @@ from tandem.link.client import GrpcTransport
 from tandem.link.pacing import PacedLink
 from tandem.link.transport import Completion
 from tandem.policy.requirements import Requirements
+from tandem.runtime.engine import EngineStatus
 from tandem.tracking.tracker import Tracker
 from tandem.updates.installed import Installed
 from tandem.vehicle.borrowed import BorrowedModel
@@ -104,6 +105,11 @@ class Vehicle:
     def health(self) -> Health:
         """OK, degraded or blind, with the cause and the counts."""
         return replace(self._path.health(), refused_release=self._swapper.refusal if self._swapper else "")
+
+    def runtime(self) -> EngineStatus:
+        """What runs the model, and why that is slower than it could be."""
+        own = self._loader.own
+        return own.model.engine.status() if own else EngineStatus("none, since there is no bundle")
 
     def close(self) -> None:
         """Answers the frames that are left, locally if need be, and stops. Nothing is published afterwards."""

@@ -14,7 +14,7 @@ from tandem.core.errors import BundleError
 from tandem.policy.estimates import StepTimes
 from tandem.policy.ladder import Ladder, nearest_ladder
 from tandem.policy.requirements import Requirements
-from tandem.runtime.engine import Engine, open_engine
+from tandem.runtime.engine import Engine, open_vehicle_engine
 from tandem.runtime.model import Model
 from tandem.runtime.timing import measure_steps
 from tandem.vehicle.answerer import Answerer, OwnModel
@@ -48,7 +48,7 @@ class Loader:
     @cached_property
     def engine(self) -> Engine:
         """The runtime that all models share."""
-        return open_engine(self._settings.threads)
+        return open_vehicle_engine(self._settings.threads)
 
     def load(self, bundle: Bundle, check: Callable[[Model], None] | None = None) -> None:
         """Goes over to a bundle. If this raises, the old one goes on.
