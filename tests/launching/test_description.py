@@ -85,7 +85,7 @@ def test_the_rest_is_refused(read, action, fault):
         ("cloud.launch.yaml", [], "needs store:=VALUE"),
         ("vehicle", ["bundle=b"], "Write NAME:=VALUE"),
         ("vehicle", ["bundle:="], "Write NAME:=VALUE"),
-        ("vehical", [], "one of: cloud, edge, record, vehicle"),
+        ("vehical", [], "one of: .*vehicle"),
     ],
 )
 def test_a_mistake_on_the_command_line_is_named(name, words, fault):

@@ -1,0 +1,1 @@
+"""A drive in the CARLA simulator, through its Python client."""
