@@ -38,7 +38,7 @@ def labelled(frames: Iterable[Frame], oracle: str) -> list[Example]:
 
 def scored(bundle: Bundle, accepted: bool, unseen: Sequence[Example]) -> Update:
     """As the gate scores: each class weighs as much as its objects."""
-    model, frames = Model(bundle), HeldOut(unseen, bundle.manifest.task.classes, GateSettings(), {})
+    model, frames = Model(bundle), HeldOut(unseen, bundle.manifest.task.classes, GateSettings.checked({}), {})
     if not frames.objects[ALL]:
         return Update(model, accepted, None, None, 0)
     names = model.default_strategy.name, first_exit(bundle)
