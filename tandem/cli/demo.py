@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from tandem.cli.arguments import TopicOption, named_inputs
 from tandem.cli.options import with_options
 from tandem.core.errors import InputError
 from tandem.demo.settings import DemoSettings
@@ -13,8 +14,9 @@ from tandem.demo.settings import DemoSettings
 
 @with_options
 def demo(
-    drive: Annotated[str | None, typer.Argument(metavar="[INPUT]", help="A video, or a folder of images.")] = None,
+    drive: Annotated[str | None, typer.Argument(metavar="[INPUT]", help="A video, images or a ROS 2 bag.")] = None,
     json_path: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the counts here too.")] = None,
+    topic: TopicOption = "",
     *,
     settings: DemoSettings,
 ) -> None:
@@ -28,4 +30,4 @@ def demo(
     from tandem.launching.processes import signals_interrupt
 
     with signals_interrupt():
-        run_demo(drive, settings, json_path, typer.echo)
+        run_demo(named_inputs([drive], topic)[0], settings, json_path, typer.echo)

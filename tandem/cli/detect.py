@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import tandem
-from tandem.cli.arguments import BundleOption, Input, Threads
+from tandem.cli.arguments import BundleOption, Input, Threads, TopicOption, named_inputs
 from tandem.core.errors import InputError
 
 _MIN_DRAWN_SCORE = 0.5  # scores are calibrated, so such a box is more likely right than wrong
@@ -29,6 +29,7 @@ def detect(
         float | None,
         typer.Option(help=f"Leave out boxes below this. By default 0.05 in JSON, and {_MIN_DRAWN_SCORE} in a video."),
     ] = None,
+    topic: TopicOption = "",
     threads: Threads = None,
 ) -> None:
     """Find the objects in every frame of INPUT. For a camera, Ctrl-C ends the recording."""
@@ -49,6 +50,7 @@ def detect(
     lowest_score = (_MIN_DRAWN_SCORE if is_video else 0.0) if min_score is None else min_score
     if not 0 <= lowest_score <= 1:
         raise InputError(f"--min-score is {min_score}. Give a number from 0 to 1.")
+    [spec] = named_inputs([spec], topic)
     check_output(out, spec, bundle)
     source = open_source(spec)
     model = tandem.load(bundle, threads)

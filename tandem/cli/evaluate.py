@@ -10,15 +10,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import tandem
-from tandem.cli.arguments import BundleOption, Input, JsonOption, Threads
+from tandem.cli.arguments import BundleOption, Input, JsonOption, Threads, TopicOption, named_inputs
 from tandem.core.errors import InputError
 
 if TYPE_CHECKING:
     from tandem.bundle.manifest import Manifest
     from tandem.core.frame import Frame
+    from tandem.reports.evaluation import Evaluation
+    from tandem.scoring.labels import Labels
     from tandem.scoring.truth import Truth
+    from tandem.sources.source import Source
 
 _ORACLE_FRAMES = 100
+_TOO_LOW = 3  # 1 is bad input, and 2 a bad command line
 
 
 def evaluate(
@@ -26,7 +30,17 @@ def evaluate(
     bundle: BundleOption,
     labels: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="A COCO data set or a `tandem detect` list. By default the oracle labels."),
+        typer.Option(
+            metavar="FILE", help="A COCO data set or a `tandem detect` list. By default a bag's truth, or the oracle's."
+        ),
+    ] = None,
+    topic: TopicOption = "",
+    truth_topic: Annotated[
+        str, typer.Option(metavar="TOPIC", help="A bag's Detection2DArray of true boxes. By default its `truth`.")
+    ] = "",
+    min_ap50: Annotated[
+        float | None,
+        typer.Option(help=f"End with status {_TOO_LOW} if the default strategy, or any --strategy, scores less."),
     ] = None,
     strategy: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Score only this one; may be repeated. By default all.")
@@ -45,12 +59,14 @@ def evaluate(
     from tandem.reports import evaluation
     from tandem.reports.output import check_output, write_json
     from tandem.reports.text import describe_evaluation
-    from tandem.scoring.labels import read_labels
     from tandem.sources.inputs import open_source
     from tandem.sources.prefetch import prefetched
 
     if not 0 <= start < end <= 1:
         raise InputError(f"--start is {start} and --end is {end}. Give rising shares from 0 to 1, such as 0.75 and 1.")
+    if min_ap50 is not None and not 0 <= min_ap50 <= 1:
+        raise InputError(f"--min-ap50 is {min_ap50}. Give a number from 0 to 1, such as 0.45.")
+    [spec] = named_inputs([spec], topic)
     if json_file:
         check_output(json_file, spec, bundle, labels)
     source = open_source(spec)
@@ -58,7 +74,7 @@ def evaluate(
         raise InputError(f"{source.name} is a live camera, which has no end to score up to. Record a video first.")
     model = tandem.load(bundle, threads)
     strategies = [model.manifest.strategy(name) for name in strategy or ()]
-    given = read_labels(labels) if labels else None
+    given = _given_labels(source, labels, truth_topic)
     covered = given.indices(source) if given else range(count)
     indices = evaluation.choose_indices(covered, count, start, end, max_frames or (None if given else _ORACLE_FRAMES))
     if not indices:
@@ -73,6 +89,32 @@ def evaluate(
     if json_file:
         context = {"bundle": model.bundle.id, "input": source.name, "truth": truth}
         write_json(json_file, {**context, **dataclasses.asdict(result)})
+    if min_ap50 is not None:
+        _require(result, [each.name for each in strategies or [model.default_strategy]], min_ap50)
+
+
+def _given_labels(source: Source, file: Path | None, topic_name: str) -> Labels | None:
+    from tandem.scoring.labels import read_labels
+    from tandem.scoring.topic_labels import TopicLabels
+    from tandem.sources.bag_camera import BagCamera
+    from tandem.sources.bag_topics import truth_topic
+
+    if topic_name and (file or not isinstance(source, BagCamera)):
+        raise InputError("--truth-topic is for a ROS 2 bag with no --labels. Leave it out.")
+    if file:
+        return read_labels(file)
+    if isinstance(source, BagCamera) and (topic := truth_topic(source.bag, source.topic.name, topic_name)):
+        return TopicLabels(source.bag, topic)
+    return None
+
+
+def _require(result: Evaluation, names: list[str], min_ap50: float) -> None:
+    judged = [each for each in result.strategies if each.name in names]
+    failed = [each for each in judged if each.ap50 < min_ap50]
+    scores = ", ".join(f"{each.name} has {each.ap50:.4f}" for each in failed or judged)
+    typer.echo(f"\n{'Failed' if failed else 'Passed'}: --min-ap50 is {min_ap50:g}, and {scores}.", err=bool(failed))
+    if failed:
+        raise typer.Exit(_TOO_LOW)
 
 
 def _oracle(manifest: Manifest) -> tuple[Callable[[Frame], Truth], str]:

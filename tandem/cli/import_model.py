@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tandem.cli.arguments import TopicOption, named_inputs
 from tandem.cli.options import with_options
 from tandem.core.errors import InputError
 from tandem.importing.settings import ImportSettings
@@ -31,6 +32,7 @@ def import_model(
         Path | None, typer.Option(metavar="FILE", help="The drive's labels. By default the oracle labels it.")
     ] = None,
     oracle: Annotated[str, typer.Option(help="The model that labels the drive.")] = DEFAULT_ORACLE,
+    topic: TopicOption = "",
 ) -> None:
     """Make a bundle of your own ONNX detector. It runs on the vehicle, and offloads pixels."""
     from tandem.bundle.folder import check_destination
@@ -44,8 +46,10 @@ def import_model(
             f"This needs {error.name}. Run `pip install '.[import]'` in Tandem's source folder."
         ) from error
 
-    if drive is None and (labels or oracle != DEFAULT_ORACLE):
-        raise InputError("There is no drive for --labels or --oracle to describe. Name one after the model.")
+    if drive is None and (labels or topic or oracle != DEFAULT_ORACLE):
+        raise InputError("There is no drive for --labels, --topic or --oracle to describe. Name one after the model.")
+    if drive is not None:
+        [drive] = named_inputs([drive], topic)
     model, out = model.expanduser(), out.expanduser()
     check_destination(out)
     bundle = (

@@ -6,17 +6,25 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic import Field
 
+from tandem.cli.arguments import TOPIC_HELP, named_inputs
 from tandem.cli.options import with_options
 from tandem.reports.progress_lines import ProgressLines
 from tandem.training.settings import TrainSettings
 
 
+class _Options(TrainSettings):
+    topic: str = Field(default="", description=TOPIC_HELP)
+
+
 @with_options
 def train(
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Videos, or folders of images.")],
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Videos, folders of images, bags or BAG:TOPIC.")
+    ],
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The folder to write.")],
-    settings: TrainSettings,
+    settings: _Options,
     labels: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Labels to use and not the oracle's; once for each input.")
     ] = None,
@@ -29,4 +37,7 @@ def train(
     from tandem.training import pipeline
 
     run = partial(pipeline.train_onto, onto) if onto else pipeline.train
-    run(inputs, out.expanduser(), settings, labels or [], started_s, show)
+    names = named_inputs(inputs, settings.topic)
+    # Among the settings, the topics keep a run on one camera from resuming another's.
+    settings = settings.model_copy(update={"topic": " ".join(each.topic for each in names)})
+    run(names, out.expanduser(), settings, labels or [], started_s, show)

@@ -9,16 +9,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tandem.core.errors import InputError
+from tandem.sources.bag_files import is_bag_file
 
 
 def check_output(path: Path, *inputs: str | Path | None) -> None:
-    """Refuses a place that can't be written, or that is one of the `inputs` or lies in a bundle among them."""
+    """Refuses a place that can't be written, or that is one of the `inputs` or a part of a bundle or bag there."""
     target = _real(path)
     if target.is_dir():
         raise InputError(f"The output {path} is a folder. Name a file.")
     for each in (_real(each) for each in inputs if each):
         is_in_bundle = target == each / "manifest.json" or target.parent == each / "parts"
-        if is_in_bundle or (target.exists() and each.exists() and target.samefile(each)):
+        is_in_bag = target.parent in (each, each.parent) and is_bag_file(target) and target.exists()
+        if is_in_bundle or is_in_bag or (target.exists() and each.exists() and target.samefile(each)):
             raise InputError(f"Writing {path} would destroy the input {each}. Name another file.")
     if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"The output {path} is read-only. Name another file.")

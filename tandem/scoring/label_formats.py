@@ -1,5 +1,7 @@
 """The two kinds of label file: a COCO data set, and the list that `tandem detect` writes."""
 
+import dataclasses
+import difflib
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +16,7 @@ from tandem.core.errors import InputError, first_fault
 
 MAX_LABEL_BYTES = 1 << 30
 
+_SAME_KEY = 0.85  # `is_crowd` is `iscrowd`, and `weight` is not `height`
 _CONFIG = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
 _Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 _Length = Annotated[float, Field(ge=0, le=1e6)]
@@ -98,12 +101,29 @@ def parse_labels(path: Path) -> CocoDataSet | list[Found]:
         raise InputError(f"The labels {path} are not JSON: {error}. {advice}") from error
     if not content or not isinstance(content, list | dict):
         raise InputError(f"{path} holds no labels. {advice}")
+    _check_spelling(path, content)
     try:
         if isinstance(content, list):
             return TypeAdapter(list[Found]).validate_python(content)
         return TypeAdapter(CocoDataSet).validate_python(content)
     except ValidationError as error:
         raise InputError(f"The labels {path} have a fault: {first_fault(error)}. {advice}") from error
+
+
+def _check_spelling(path: Path, content: list[object] | dict[str, object]) -> None:
+    """Tools add keys of their own, so only one that is nearly a key which the entry lacks is an error."""
+    parts: list[tuple[type, object]] = [(Found, content)]
+    if isinstance(content, dict):
+        kinds = {"images": CocoImage, "categories": CocoCategory, "annotations": CocoAnnotation}
+        parts = [(CocoDataSet, [content]), *((kind, content.get(key)) for key, kind in kinds.items())]
+    for kind, entries in parts:
+        known = [each.name for each in dataclasses.fields(kind)]
+        listed = entries if isinstance(entries, list) else []
+        for keys in dict.fromkeys(tuple(each) for each in listed if isinstance(each, dict)):
+            lacking = [each for each in known if each not in keys]
+            for key in (each for each in keys if each not in known):
+                if close := difflib.get_close_matches(key.lower(), lacking, n=1, cutoff=_SAME_KEY):
+                    raise InputError(f"The labels {path} have an unknown key {key!r}. Did you mean {close[0]!r}?")
 
 
 def model_mark(boxes: Iterable[tuple[str, Sequence[float]]]) -> str:

@@ -14,7 +14,12 @@ from tandem.core.errors import InputError
 from tandem.core.frame import Array, Frame
 from tandem.scoring.class_names import marks_region
 from tandem.scoring.label_formats import Box, CocoAnnotation, CocoDataSet, CocoImage, Found, model_mark, parse_labels
+from tandem.scoring.topic_labels import TopicLabels
 from tandem.scoring.truth import Truth, truth_from_oracle
+from tandem.sources.bag import Bag, listing
+from tandem.sources.bag_camera import BagCamera
+from tandem.sources.bag_files import is_bag
+from tandem.sources.bag_topics import truth_topic
 from tandem.sources.images import Stills
 from tandem.sources.source import Source
 from tandem.sources.video import Video
@@ -40,8 +45,12 @@ class Labels(Protocol):
 
 
 def read_labels(path: str | os.PathLike[str]) -> Labels:
-    """The labels in a COCO data set file, or in a list that `tandem detect` wrote."""
+    """The labels in a COCO data set file, in a list that `tandem detect` wrote, or on a bag's topic `truth`."""
     file = Path(path)
+    if is_bag(file):
+        if (topic := truth_topic(bag := Bag(file))) is None:
+            raise InputError(f"The bag {file} needs one Detection2DArray named truth. It has: {listing(bag.topics)}.")
+        return TopicLabels(bag, topic)
     content = parse_labels(file)
     return _ModelLabels(file, content) if isinstance(content, list) else _DataSetLabels(file, content)
 
@@ -190,7 +199,7 @@ def _count_past(source: Source, last_index: int, path: Path) -> int:
     count = source.count()
     if count is None:
         raise InputError(f"{source.name} is a live camera, which no label file describes. Record a video first.")
-    if last_index >= count and not (isinstance(source, Video) and source.is_cut_off):
+    if last_index >= count and not (isinstance(source, Video | BagCamera) and source.is_cut_off):
         raise InputError(
             f"The labels {path} go up to frame {last_index}, and {source.name} ends at frame {count - 1}. "
             "Give the labels that were made for this input, with image ids that count its frames from 0."

@@ -1,5 +1,6 @@
 """Scores a stream of answers against a stream of truth, paired by stamp."""
 
+import itertools
 import statistics
 from collections import deque
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ class StreamScore:
 
     def describe(self) -> str:
         """The score in one line."""
+        if not self.frames:
+            return "No truth has come, so there is no AP50."
         if self.ap50 is None:
             return f"No AP50: of {self.frames} frames with truth, {self.answered} were answered, with no box to score."
         classes = ", ".join(f"{name} {value:.3f}" for name, value in self.class_ap50.items())
@@ -53,7 +56,7 @@ class StreamScorer:
         """Without the model's classes, a true class that is never answered scores 0."""
         self._model_classes = model_classes
         self._frames: deque[_Pair] = deque(maxlen=MAX_FRAMES)
-        self._waiting: dict[int, _Pair] = {}
+        self._waiting: deque[tuple[int, _Pair]] = deque(maxlen=_MAX_WAITING)
 
     def add_truth(self, stamp_ns: int, truth: Truth) -> None:
         """Counts a frame."""
@@ -89,13 +92,17 @@ class StreamScorer:
         )
 
     def _pair(self, stamp_ns: int, lacking: str) -> _Pair:
-        """The newest frame of that stamp if it lacks this half, or else a new one."""
-        pair = self._waiting.pop(stamp_ns, None)
-        if pair is None or getattr(pair, lacking) is not None:
-            pair = self._waiting[stamp_ns] = _Pair()
-            if len(self._waiting) > _MAX_WAITING:
-                del self._waiting[next(iter(self._waiting))]
-        return pair
+        """The oldest frame of that stamp which lacks this half, or else a new one."""
+        for number, (stamp, pair) in enumerate(self._waiting):
+            if stamp == stamp_ns and getattr(pair, lacking) is None:
+                # Each side comes in order, so an older frame that lacks this half will never get it.
+                older = list(itertools.islice(self._waiting, number))
+                for _ in range(number + 1):
+                    self._waiting.popleft()
+                self._waiting.extendleft(each for each in reversed(older) if getattr(each[1], lacking) is not None)
+                return pair
+        self._waiting.append((stamp_ns, _Pair()))
+        return self._waiting[-1][1]
 
 
 def _guess_classes(answers: Sequence[Detections], true_classes: Sequence[str]) -> list[str]:

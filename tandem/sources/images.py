@@ -12,6 +12,7 @@ import numpy as np
 
 from tandem.core.errors import InputError
 from tandem.core.frame import Frame, Image
+from tandem.sources.bag_files import is_bag
 from tandem.sources.source import MAX_PIXELS
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
@@ -44,7 +45,7 @@ class Stills:
         """The images directly in a folder, with 2.jpg before 10.jpg."""
         if files := _images_in(folder):
             return cls(str(folder), files)
-        inner = next((each for each in sorted(folder.iterdir()) if each.is_dir() and _images_in(each)), None)
+        inner = next((each for each in sorted(folder.iterdir()) if each.is_dir() and _is_input(each)), None)
         hint = f"Did you mean {inner}?" if inner else f"Name a video, or a folder of {', '.join(SUFFIXES)} files."
         raise InputError(f"The folder {folder} holds no images. {hint}")
 
@@ -65,6 +66,10 @@ class Stills:
                     _log.warning("Skipping frame %d: %s %s.", index, path, fault)
             else:
                 yield Frame(index, image)
+
+
+def _is_input(folder: Path) -> bool:
+    return bool(_images_in(folder)) or is_bag(folder)
 
 
 def _images_in(folder: Path) -> list[Path]:

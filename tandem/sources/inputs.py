@@ -1,26 +1,33 @@
 """Opens whatever a user names as INPUT."""
 
 import os
-import re
-from pathlib import Path
 
 from tandem.core.errors import InputError
-from tandem.sources.camera import Camera
+from tandem.sources.bag import Bag
+from tandem.sources.bag_camera import BagCamera
+from tandem.sources.bag_files import is_bag
 from tandem.sources.images import SUFFIXES, Stills
+from tandem.sources.input_name import InputName
+from tandem.sources.live import is_camera, open_camera
 from tandem.sources.source import Source
 from tandem.sources.video import Video
 
-_KINDS = "Name a video, an image, a folder of images, or a camera such as /dev/video0."
+_KINDS = "Name a video, an image, a folder of images, a ROS 2 bag, or a camera such as /dev/video0."
 
 
 def open_source(spec: str | os.PathLike[str]) -> Source:
-    """The video, images or camera at a local path. InputError unless it has a frame that can be read."""
+    """The video, images, bag or camera at a local path. InputError unless it has a frame that can be read."""
     if not os.fspath(spec):
         raise InputError(f"The input's name is empty. {_KINDS}")
-    path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path.expanduser raises for a name like ~take2.mp4)
+    name = InputName.of(spec)
+    path = name.path
     try:
-        if re.fullmatch(r"/dev/video\d+", os.path.realpath(path)):  # also by its link in /dev/v4l/by-id
-            return Camera(path)
+        if is_bag(path):
+            return BagCamera(Bag(path), name.topic)
+        if path.exists() and name.topic:
+            raise InputError(f"{path} is not a ROS 2 bag, so it has no topic {name.topic}. Leave the topic out.")
+        if is_camera(os.fspath(spec)):
+            return open_camera(os.fspath(spec))
         if path.is_dir():
             return Stills.in_folder(path)
         if not path.is_file():
@@ -30,6 +37,8 @@ def open_source(spec: str | os.PathLike[str]) -> Source:
         with path.open("rb") as file:
             if not file.read(1):
                 raise InputError(f"The input {path} is empty. Record or copy it again.")
+        if path.suffix.lower() == ".bag":
+            raise InputError(f"{path} is a ROS 1 bag. Convert it: rosbags-convert --src {path} --dst FOLDER")
         return Stills(str(path), [path]) if path.suffix.lower() in SUFFIXES else Video(path)
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}. Check its name and permissions.") from error
