@@ -1,6 +1,5 @@
 """Scores `detections` against `truth`."""
 
-import time
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,12 +14,11 @@ from tandem.reports.output import check_output, write_json
 from tandem.scoring.box_messages import boxes_in, truth_in
 from tandem.scoring.stream import StreamScore, StreamScorer
 
+from .wiring.ending import EndsWithPublisher
 from .wiring.messages import stamp_ns
 from .wiring.node import TandemNode, run
 
 _QUEUE = 1000
-_LOOK_EVERY_S = 0.1
-_LAST_ANSWERS_S = 1.0
 _FORMAT = 1
 
 
@@ -47,12 +45,10 @@ class Scorer(TandemNode):
         if out:
             check_output(Path(out), bundle)
         self._scorer = StreamScorer(Bundle.open(bundle).manifest.task.classes if bundle else None)
-        self._truth_seen_s: float | None = None
+        self._ending = EndsWithPublisher(self, "truth") if self._settings.ends_with_truth else None
         self.create_subscription(Detection2DArray, "detections", self._take_answer, _QUEUE)
         self.create_subscription(Detection2DArray, "truth", self._take_truth, _QUEUE)
         self.create_service(Trigger, "score", self._serve)
-        if self._settings.ends_with_truth:
-            self.every(_LOOK_EVERY_S, self._end_with_the_truth)
 
     def close(self) -> None:
         """Gives the final score; TandemError if it is too low."""
@@ -64,7 +60,8 @@ class Scorer(TandemNode):
         self._scorer.add_answer(stamp_ns(message.header), boxes_in(message))
 
     def _take_truth(self, message: Detection2DArray) -> None:
-        self._truth_seen_s = time.monotonic()
+        if self._ending:
+            self._ending.postpone()
         self._scorer.add_truth(stamp_ns(message.header), truth_in(message))
 
     def _serve(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
@@ -78,12 +75,6 @@ class Scorer(TandemNode):
         if self._settings.out:
             write_json(Path(self._settings.out), {"format": _FORMAT, **asdict(score)})
         return score
-
-    def _end_with_the_truth(self) -> None:
-        if self.count_publishers(self.topic("truth")):
-            self._truth_seen_s = time.monotonic()
-        elif self._truth_seen_s is not None and time.monotonic() > self._truth_seen_s + _LAST_ANSWERS_S:
-            self.is_stopping = True
 
 
 def main() -> None:

@@ -192,3 +192,14 @@ def test_a_cut_off_video_is_scored_on_the_frames_that_it_has(tmp_path, drive, dr
     source = open_source(tmp_path / "cut.mkv")
     assert 0 < source.count() < 90
     assert read_labels(drive_labels).indices(source) == list(range(source.count()))
+
+
+@pytest.mark.parametrize(("right", "wrong"), [("annotations", "anotations"), ("iscrowd", "is_crowd"), ("bbox", "BBox")])
+def test_a_misspelt_key_is_an_error_that_suggests_the_right_one(tmp_path, right, wrong):
+    box = {"image_id": 0, "category_id": 1, "bbox": [1, 2, 30, 40], "iscrowd": 0, "area": 1200, "segmentation": []}
+    text = json.dumps({"images": [{"id": 0}], "categories": [{"id": 1, "name": "car"}], "annotations": [box]})
+    (file := tmp_path / "labels.json").write_text(text)
+    assert read_labels(file).classes == ("car",)
+    file.write_text(text.replace(right, wrong))
+    with pytest.raises(InputError, match=f"unknown key '{wrong}'. Did you mean '{right}'"):
+        read_labels(file)
