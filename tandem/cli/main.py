@@ -8,6 +8,7 @@ import typer
 from tandem.cli.cloud import cloud
 from tandem.cli.demo import demo
 from tandem.cli.detect import detect
+from tandem.cli.doctor import doctor
 from tandem.cli.edge import edge
 from tandem.cli.evaluate import evaluate
 from tandem.cli.export import export
@@ -35,6 +36,7 @@ app.command("eval")(evaluate)
 app.command()(info)
 app.command()(track)
 app.command()(launch)
+app.command()(doctor)
 app.command()(edge)
 app.command()(cloud)
 app.command()(export)
