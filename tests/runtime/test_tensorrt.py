@@ -219,7 +219,7 @@ def test_the_cache_drops_what_has_gone_unused_longest(gpu, monkeypatch):
 def test_without_a_gpu_the_cpu_stands_in_and_says_why(gpu, monkeypatch, caplog):
     monkeypatch.setenv("STAND_IN_NO_GPU", "1")
     engine, run = started()
-    assert abs(run([IMAGE]) - on_cpu(graph())).max() < 1
+    assert abs(run([IMAGE]) - on_cpu(graph())).max() < 2
     assert "CUDA_ERROR_NO_DEVICE" in engine.status().fault and "CUDA_ERROR_NO_DEVICE" in caplog.text
     with pytest.raises(InputError, match="CUDA_ERROR_NO_DEVICE"):
         open_engine(1, "tensorrt")

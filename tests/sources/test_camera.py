@@ -13,7 +13,7 @@ def captures(monkeypatch):
 
     class FiveFrames:
         def __init__(self, name, backend):
-            self.grabbed, self.is_open = 0, True
+            self.name, self.asked, self.grabbed, self.is_open = name, {}, 0, True
             opened.append(self)
 
         def isOpened(self):  # noqa: N802
@@ -22,12 +22,17 @@ def captures(monkeypatch):
         def get(self, what):
             return 15.0
 
+        def set(self, what, value):
+            self.asked[what] = value
+
         def grab(self):
             self.grabbed += 1
             return self.grabbed <= 5
 
         def retrieve(self):
-            return True, np.full((4, 6, 3), self.grabbed - 1, np.uint8)
+            image = np.full((4, 6, 3), self.grabbed - 1, np.uint8)
+            image[:, 3:] = 255
+            return True, image
 
         def release(self):
             self.is_open = False
@@ -62,3 +67,31 @@ def test_a_device_that_gives_no_pictures_is_refused(device):
 def test_a_missing_camera_is_named():
     with pytest.raises(InputError, match="no camera /dev/video9999"):
         open_source("/dev/video9999")
+
+
+def test_a_zed_without_its_sdk_gives_its_left_eye_in_720p(device, captures, tmp_path, monkeypatch):
+    monkeypatch.setattr("tandem.sources.camera._DEVICES", tmp_path / "sys")
+    (usb := tmp_path / "sys/video0/device").mkdir(parents=True)
+    (usb / "modalias").write_text("usb:v046Dp0825d0012dcEFdsc02dp01ic0Eisc01ip00in00\n")
+    assert next(Camera(device).frames()).image.shape == (4, 6, 3) and not captures[-1].asked
+    (usb / "modalias").write_text("usb:v2B03pF780d0100dcEFdsc02dp01ic0Eisc01ip00in00\n")
+    assert np.array_equal(next(Camera(device).frames()).image, np.zeros((4, 3, 3)))
+    assert (captures[-1].asked[cv2.CAP_PROP_FRAME_WIDTH], captures[-1].asked[cv2.CAP_PROP_FRAME_HEIGHT]) == (2560, 720)
+
+
+def test_any_side_by_side_camera_can_be_named_as_one(device, captures):
+    assert np.array_equal(next(open_source(f"stereo:{device}").frames()).image, np.zeros((4, 3, 3)))
+
+
+def test_a_camera_is_found_again_by_its_port_under_another_number(device, captures, tmp_path, monkeypatch):
+    monkeypatch.setattr("tandem.sources.camera._PORTS", ports := tmp_path / "by-path")
+    ports.mkdir()
+    (link := ports / "usb-0:1").symlink_to(device)
+    camera = Camera(device)
+    link.unlink()  # and another camera has its number
+    with pytest.raises(InputError, match="same port"):
+        next(camera.frames())
+    (tmp_path / "video2").touch()
+    link.symlink_to(tmp_path / "video2")
+    next(camera.frames())
+    assert captures[-1].name == str(link)
