@@ -31,7 +31,7 @@ if(INSTALL_PYTHON_SOURCES)
   install_program(tandem tandem.cli.main bin)
 endif()
 
-install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME})
+install(DIRECTORY config launch sim_worlds DESTINATION share/${PROJECT_NAME})
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()

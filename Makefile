@@ -1,4 +1,4 @@
-# `make demo INPUT=drive.mp4` and `make test` each set up .venv first.
+# `make demo`, `make demo INPUT=drive.mp4` and `make test` each set up .venv first.
 
 PYTHON ?= python3
 VENV := .venv
@@ -18,7 +18,7 @@ export INPUT
 COMPILED := CMakeLists.txt package.xml pyproject.toml setup.py requirements.txt constraints.txt \
 	$(shell find msg pip_build -type f)
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install gazebo meshes sample
 
 demo: install
 	$(BIN)/tandem demo $${INPUT:+-- "$$INPUT"}
@@ -33,7 +33,7 @@ lint: install
 	$(BIN)/lint-imports
 
 install: $(VENV)/installed
-	@cp -r config launch $(VENV)/share/tandem_ros/
+	@cp -r config launch sim_worlds $(VENV)/share/tandem_ros/
 
 $(VENV)/installed: $(COMPILED) | $(BIN)/pip
 	pip_build/system_packages.sh $(BIN)/python
@@ -43,3 +43,19 @@ $(VENV)/installed: $(COMPILED) | $(BIN)/pip
 $(BIN)/pip:
 	pip_build/system_packages.sh $(PYTHON)
 	$(PYTHON) -m venv $(VENV)
+
+# Gazebo from conda-forge (3 GB), and the town's meshes. A ROS install has a Gazebo of its own, and needs only those.
+gazebo: .gazebo/env/installed meshes
+
+meshes: .gazebo/furniture
+
+sample: install gazebo
+	$(BIN)/python -m tandem.gazebo.rendering
+
+.gazebo/env/installed:
+	rm -rf $(@D)
+	sim_worlds/install_gazebo.sh $(@D)
+	touch $@
+
+.gazebo/furniture:
+	sim_worlds/fetch_meshes.sh $@

@@ -1,0 +1,1 @@
+"""A town for Gazebo, the shuttle that drives round it, and a drive that was rendered there."""
