@@ -35,7 +35,7 @@ class GazeboBridge(TandemNode):
         folder = self.settings(InstallSettings).folder
         self._gazebo = Connection(folder, conda_environment(folder, os.environ))
         self._outputs = {
-            "clock": (self.create_publisher(Clock, "/clock", 10), lambda each: Clock(clock=_header(each).stamp)),
+            "clock": (self.create_publisher(Clock, "/clock", 10), _clock),
             "image": (self.create_publisher(ImageMessage, "image", 10), _image),
             "camera_info": (self.create_publisher(CameraInfo, "camera_info", 10), _camera_info),
             "depth": (self.create_publisher(ImageMessage, "depth", 10), _image),
@@ -72,6 +72,10 @@ class GazeboBridge(TandemNode):
 def _header(message: Message) -> Header:
     seconds, nanoseconds = divmod(message.stamp_ns, 10**9)
     return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=message.note("frame_id"))
+
+
+def _clock(message: Message) -> Clock:
+    return Clock(clock=_header(message).stamp)
 
 
 def _image(message: Message) -> ImageMessage:

@@ -62,7 +62,7 @@ class Connection:
     """Reaches the Gazebo whose partition is in `environment`, whether it has started yet or not."""
 
     def __init__(self, folder: str, environment: Mapping[str, str]) -> None:
-        command = [program(folder, "python"), "-I", Path(__file__).with_name("relay.py")]
+        command = [str(program(folder, "python")), "-I", str(Path(__file__).with_name("relay.py"))]
         self._relay = subprocess.Popen(
             command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
         )

@@ -66,7 +66,7 @@ def read_mesh(furniture: Path, name: str, out: Path) -> dict[str, Surface]:
 
 def _surfaces(text: str) -> dict[str, Surface]:
     points, texture_points, material = [[0.0] * 3], [[0.0] * 2], ""  # OBJ counts from 1
-    triangles = defaultdict(list)
+    triangles: dict[str, list[list[list[int]]]] = defaultdict(list)
     for key, *words in filter(None, map(str.split, text.splitlines())):
         if key == "v":
             points.append([float(words[axis]) for axis in (2, 0, 1)])  # the package has y up, and z forward

@@ -44,4 +44,5 @@ def _normals(corners: Array) -> Array:
     sums = np.zeros_like(flat)
     np.add.at(sums, point, flat)
     flat, smooth = (each / (np.linalg.norm(each, axis=1, keepdims=True) + 1e-12) for each in (flat, sums[point]))
-    return np.where((flat * smooth).sum(1, keepdims=True) > _CREASE_COSINE, smooth, flat).reshape(-1, 3, 3)
+    is_smooth = (flat * smooth).sum(1, keepdims=True) > _CREASE_COSINE
+    return np.asarray(np.where(is_smooth, smooth, flat)).reshape(-1, 3, 3)
