@@ -20,7 +20,7 @@ PICTURE = partial(known_frame.picture, "doctor", 640, 360)
 
 
 def check_bundle(settings: VehicleSettings, wanted: Requirements, engine: Engine) -> tuple[Finding, Model | None]:
-    """Runs every graph that the vehicle would, and times its quickest exit. TandemError if the bundle is bad."""
+    """Runs just the graphs that the vehicle would, and times its quickest exit. TandemError if the bundle is bad."""
     given = Bundle.open(settings.bundle) if settings.bundle else None
     release = _release(settings) if settings.store and settings.credentials else None
     if (bundle := release or given) is None:
@@ -28,7 +28,6 @@ def check_bundle(settings: VehicleSettings, wanted: Requirements, engine: Engine
             return Finding("warning", "There is none yet, so only the edge can answer. Name one with bundle:=."), None
         return Finding("skipped", "name bundle:= to check it; with no bundle and no edge, a vehicle is blind"), None
     model = Model(bundle, engine=engine)
-    known_frame.check(model, None)
     described = bundle.manifest, bundle.profile, wanted, bool(settings.edge)
     ladder, unmet = nearest_ladder(*described) if release else (Ladder(*described), "")
     step_ms = measure_steps(model, ladder.rungs, PICTURE())

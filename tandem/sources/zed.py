@@ -60,7 +60,7 @@ class Zed:
                 stamp_ns = time.time_ns()
                 self._check(camera.retrieve_image(left, self._sl.VIEW.LEFT), "stopped giving frames")
                 # The conversion copies the picture, which the SDK's next one overwrites.
-                yield Frame(index, cv2.cvtColor(left.get_data(), cv2.COLOR_BGRA2BGR), stamp_ns)  # type: ignore[arg-type]
+                yield Frame(index, cv2.cvtColor(left.get_data(), cv2.COLOR_BGRA2BGR), stamp_ns)
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
