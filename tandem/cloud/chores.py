@@ -34,7 +34,7 @@ class StoppedError(Exception):
 class Chores:
     """For the loop's thread. Any other may read `status` and `fault`, and set `stop`."""
 
-    def __init__(self, store: Store, settings: CloudSettings) -> None:
+    def __init__(self, store: Store, settings: CloudSettings, say: Callable[[str], object]) -> None:
         self.stop = threading.Event()
         self.store = RetryingStore(store, min(settings.poll_s, 1), self.sleep)
         self.publisher = Publisher(self.store, Path(settings.credentials))
@@ -44,8 +44,14 @@ class Chores:
         self.activity = "starting"
         self.status = LoopStatus()
         self.fault = ""  # the store's, until it works again
-        self._settings = settings
+        self._settings, self._say = settings, say
         self._next_upkeep_s = 0.0
+
+    def now(self, activity: str) -> None:
+        """Says what the loop is doing, if that is new."""
+        if activity != self.activity:
+            self.activity = activity
+            self._say(f"{activity[0].upper()}{activity[1:]}. Backlog: {self.backlog.amount.describe()}.")
 
     def unwanted(self) -> Callable[[SegmentName], bool]:
         """A test of whether a segment has been forgotten by now, or its vehicle revoked."""

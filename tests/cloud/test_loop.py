@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import pytest
 
 from tandem.bundle.folder import Bundle
-from tandem.cloud import labelling, loop
+from tandem.cloud import labelling, loop, window_labelling, window_learning
 from tandem.cloud.gate_verdict import ALL, DEFAULT, NEW, Check, Verdict
 from tandem.cloud.learning import Material, Outcome, learn, training_s
 from tandem.cloud.lease import RivalError
@@ -65,7 +65,7 @@ def known(bundle_path):
 @pytest.fixture
 def trainer(monkeypatch, bundle_path, known):
     trainer = Trainer(Bundle.open(bundle_path))
-    monkeypatch.setattr(loop, "learn", trainer)
+    monkeypatch.setattr(window_learning, "learn", trainer)
     monkeypatch.setattr(known_frame, "record", lambda _: known)  # every candidate here has the same graphs
     return trainer
 
@@ -196,7 +196,7 @@ def test_bad_segments_are_set_aside_and_named(depot, oracle, monkeypatch):
         if key == unreadable.upload_key:
             raise StoreError("Access denied.")
 
-    monkeypatch.setattr(loop, "label_segment", label)
+    monkeypatch.setattr(window_labelling, "label_segment", label)
     status = depot.run(FaultyStore(depot, refuse), window_s=14)
     reasons = depot.report(1).set_aside
     assert [
@@ -320,7 +320,7 @@ def test_revoked_vehicle_is_neither_labelled_nor_replayed(depot, trainer):
 
 
 def test_window_with_no_objects_gives_no_candidate(depot, monkeypatch):
-    monkeypatch.setattr(loop, "learn", learn)
+    monkeypatch.setattr(window_learning, "learn", learn)
     depot.upload(is_empty=True)
     (window,) = depot.run().windows
     assert window.bundle is None and "show none of these: person, bicycle, car" in window.reason

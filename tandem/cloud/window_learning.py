@@ -1,0 +1,75 @@
+"""The loop's side of learning: it gathers a window's material, and publishes what passes."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tandem.cloud import lineage
+from tandem.cloud.chores import Chores
+from tandem.cloud.dispatch import Dispatch
+from tandem.cloud.learning import Material, Outcome, learn
+from tandem.cloud.ledger import Window
+from tandem.cloud.provided import Provided, check_own_classes
+from tandem.cloud.reporting import report_on, save_report
+from tandem.cloud.samples import Sample, draw, read_sample
+from tandem.cloud.settings import CloudSettings
+from tandem.cloud.status import WindowReport
+from tandem.cloud.workers import WorkerError
+from tandem.core.errors import InputError
+
+
+def learn_window(
+    window: Window,
+    samples: Sequence[Sample],
+    provided: Provided,
+    chores: Chores,
+    dispatch: Dispatch,
+    settings: CloudSettings,
+) -> WindowReport | None:
+    """Trains, judges and publishes. None if what the candidate was made of has been withdrawn meanwhile."""
+    chores.now(f"training on window {window.number}")
+    material = _material(window, samples, provided, chores, settings)
+    outcome: Outcome | Exception
+    with chores.spending() as spent_s:
+        try:
+            outcome = dispatch.one(partial(learn, material, settings))
+        except (InputError, WorkerError) as error:
+            outcome = error
+    is_unwanted, used = chores.unwanted(), {each.drive for each in (*material.new, *material.earlier)}
+    parents = lineage.in_good_standing(chores.publisher.published())[-1:]
+    if parents != ([material.parent.id] if material.parent else []) or any(
+        each.name.upload_key in used and is_unwanted(each.name) for each in samples
+    ):
+        return None
+    report = report_on(window, material, outcome, spent_s())
+    chores.save()
+    if isinstance(outcome, Outcome) and settings.candidates:
+        outcome.candidate.save(Path(settings.candidates).expanduser() / outcome.candidate.id)
+    save_report(chores.store, report)  # first, so that a restart knows which bundle to look for
+    if isinstance(outcome, Outcome) and report.summary.passed:
+        note = {"window": window.number, "parent": report.summary.parent, "ap50": report.summary.ap50}
+        chores.publisher.publish(outcome.candidate, note)
+    return report
+
+
+def _material(
+    window: Window, samples: Sequence[Sample], provided: Provided, chores: Chores, settings: CloudSettings
+) -> Material:
+    store, fetch = chores.store, chores.publisher.fetch
+    is_unwanted, random = chores.unwanted(), np.random.default_rng([settings.seed, window.number])
+    wanted = [each for each in samples if not is_unwanted(each.name)]
+    new = [picture for each in wanted if each.window == window.number for picture in read_sample(store, each)]
+    older = [each for each in wanted if each.window != window.number]
+    room = settings.replay_frames - len(provided.drives)
+    held_out = draw(store, older, True, round(room * settings.held_out_share), random)
+    earlier = [*provided.drives, *held_out, *draw(store, older, False, room - len(held_out), random)]
+
+    published = chores.publisher.published()
+    good = lineage.in_good_standing(published)
+    parent = fetch(good[-1]) if good else None
+    rivals = [fetch(each) for each in lineage.rivals(good, chores.publisher.current(), settings.earlier_bundles)]
+    own = check_own_classes(parent, provided.oracle_classes, settings)
+    teacher = fetch(lineage.founder(published, good[-1])) if own else None
+    return Material(new, earlier, provided.human, parent, rivals, teacher, provided.oracle_classes)
