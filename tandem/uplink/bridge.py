@@ -1,15 +1,16 @@
-"""A vehicle's traffic with its store: uploads on one thread, and updates on another."""
+"""A vehicle's traffic with its store: uploads, updates and its status, each on a thread."""
 
 import logging
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from tandem.core.errors import InputError, TandemError
 from tandem.storage.opening import open_store
 from tandem.updates.following import Follower
 from tandem.uplink.depot import Depot
-from tandem.uplink.pacing import HeldError, Link, PacedStore
+from tandem.uplink.pacing import HeldError, Link, PacedStore, WaitingError
 from tandem.uplink.settings import BridgeSettings
 from tandem.uplink.spool import Spool
 from tandem.uplink.uploading import Uploader
@@ -63,12 +64,16 @@ class Bridge:
         self._stop = threading.Event()
         depot = Depot(settings.depot_interface, getattr(store, "host", None))
         self.link = Link(settings, self.budget, depot.is_reached, self._stop)
-        self.uploader = Uploader(Spool(settings.state_path, self.vehicle), store, self.link, settings.keep_days)
-        self.chores = [Chore("uploads", self.uploader.step, _LOOK_EVERY_S, self._stop)]
+        self._spool = Spool(settings.state_path, self.vehicle)
+        self.uploader = Uploader(self._spool, store, self.link, settings.keep_days)
+        jobs: dict[str, tuple[Callable[[], object], float]] = {"uploads": (self.uploader.step, _LOOK_EVERY_S)}
         if settings.credentials:
             credentials = Path(settings.credentials).expanduser()
             follower = Follower(PacedStore(store, self.link), credentials, settings.state_path)
-            self.chores.append(Chore("updates", follower.poll, settings.update_every_s, self._stop))
+            jobs |= {"updates": (follower.poll, settings.update_every_s), "reports": (follower.report, _LOOK_EVERY_S)}
+        self.chores = [
+            Chore(name, partial(self._alone, job), period_s, self._stop) for name, (job, period_s) in jobs.items()
+        ]
         for chore in self.chores:
             chore.start()
 
@@ -77,4 +82,11 @@ class Bridge:
         self._stop.set()
         for chore in self.chores:
             chore.join(_PARTING_S)
+        self._spool.release()
         self.budget.save()
+
+    def _alone(self, job: Callable[[], object]) -> object:
+        """Each camera's launch starts a bridge, and together they must keep to one rate limit."""
+        if not self._spool.claim():
+            raise WaitingError("standing by for this vehicle's other cloud bridge")
+        return job()

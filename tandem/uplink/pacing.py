@@ -24,7 +24,7 @@ class HeldError(StoreError):
 
 
 class WaitingError(HeldError):
-    """Uploads wait for the depot, as the user asked."""
+    """Uploads wait as they should: for the depot, or while another bridge does them."""
 
 
 class Link:

@@ -1,3 +1,4 @@
+import os
 import random
 import threading
 import time
@@ -11,6 +12,7 @@ from tandem.storage.folder import FolderStore
 from tandem.storage.layout import SegmentName
 from tandem.storage.retention import forget, keep_days, pictures
 from tandem.storage.store import StoreError
+from tandem.uplink.bridge import Bridge
 from tandem.uplink.depot import Depot
 from tandem.uplink.encoding import encode_segment
 from tandem.uplink.pacing import HeldError, Link, PacedStore
@@ -18,6 +20,7 @@ from tandem.uplink.settings import BridgeSettings, UplinkSettings
 from tandem.uplink.spool import Spool
 from tandem.uplink.uploading import Uploader
 from tandem.vehicle.budget import DataBudget
+from tests.edge.serving import eventually
 from tests.synthetic import scene
 
 DAY_MS = 86_400_000
@@ -43,6 +46,7 @@ class Watched(FolderStore):
 
     def __init__(self, folder):
         super().__init__(folder)
+        self.create()
         self.puts, self.happen = [], lambda key: None
 
     def put(self, key, content, pace=None):
@@ -70,7 +74,7 @@ class Vehicle:
         return name
 
     def start(self, days=7):
-        return Uploader(self.spool, self.store, self.link, days)
+        return Uploader(self.spool, self.store, self.link, days, lambda: self.clock.now_s)
 
     def uploaded(self):
         return {name for name, _ in pictures(self.store)}
@@ -204,3 +208,94 @@ def test_the_rate_keeps_to_its_limit_falls_for_inference_and_recovers(tmp_path, 
     assert 1 < seconds_after("", 30.0, 5) < 1.2
     assert 32 < seconds_after(*report, 20) < 40
     assert 1 < seconds_after("", 45.0, 40) < 1.2
+
+
+def test_an_earlier_names_video_is_uploaded_expired_and_forgotten_but_a_claimed_spool_is_left(tmp_path, content):
+    vehicle, old, other = Vehicle(tmp_path, content), Spool(tmp_path, "host"), Spool(tmp_path, "bus")
+    for spool, ago_ms in ((old, 1000), (old, 9000), (old, 90 * DAY_MS), (other, 5000)):
+        spool.add(SegmentName(NOW_MS - ago_ms, NOW_MS - ago_ms, spool.vehicle, "0" * 8), 0, content, 1e9, 0)
+    uploader = vehicle.start()
+    other.claim(), uploader.step(), vehicle.clock.wait(11)
+    forget(vehicle.store, "host", NOW_MS - 9000, NOW_MS - 8000)
+    uploader.step(), other.release()
+    assert vehicle.uploaded() == {SegmentName(NOW_MS - 1000, NOW_MS - 1000, "car", "0" * 8)}
+    assert (uploader.counts.expired_segments, uploader.counts.forgotten_segments) == (1, 1)
+    assert not old.waiting() and other.waiting()
+
+
+def test_one_bridge_works_on_a_spool_and_the_other_takes_over(tmp_path, content):
+    vehicle = Vehicle(tmp_path, content)
+    settings = BridgeSettings(store=vehicle.store.url, state_folder=str(tmp_path), name="car", keep_days=1)
+    first = Bridge(settings)
+    eventually(lambda: vehicle.spool.keep_days)
+    second = Bridge(settings)
+    try:
+        eventually(lambda: "standing by" in str(second.chores[0].fault))
+        first.close(), vehicle.record(0)
+        eventually(lambda: second.uploader.counts.uploaded_segments)
+    finally:
+        first.close(), second.close()
+
+
+def test_forgetting_all_times_empties_the_spool_once_whatever_its_clock(tmp_path, content):
+    vehicle = Vehicle(tmp_path, content)
+    vehicle.start().step()
+    vehicle.record(-DAY_MS), vehicle.record(-2 * DAY_MS)
+    forget(vehicle.store, "car")
+    vehicle.start().step()
+    assert not vehicle.uploaded() and not vehicle.spool.waiting()
+    later = vehicle.record(-3 * DAY_MS)
+    forget(vehicle.store, "bus")
+    vehicle.start().step()
+    assert vehicle.uploaded() == {later}
+
+
+def test_held_uploads_hold_up_no_expiry(tmp_path, content):
+    vehicle = Vehicle(tmp_path, content, wait_for_depot=True, depot_interface="wlan0")
+    keep_days(vehicle.store, 30)
+    vehicle.store.put(SegmentName(NOW_MS - 5 * DAY_MS, NOW_MS - 5 * DAY_MS, "car", "1" * 8).upload_key, content)
+    vehicle.record(0)
+    with pytest.raises(HeldError):
+        vehicle.start(2).step()
+    assert not vehicle.uploaded()
+
+
+@pytest.mark.parametrize("behind_ms", [40 * DAY_MS, NOW_MS - 30 * DAY_MS], ids=["stale", "1970"])
+def test_video_from_before_the_clock_was_set_gets_its_true_date(tmp_path, content, monkeypatch, behind_ms):
+    vehicle, true_time = Vehicle(tmp_path, content), time.time
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: true_time() - behind_ms / 1e3)
+        recorded = vehicle.record(NOW_MS - round(time.time() * 1e3) + 1000)
+        os.utime(next(tmp_path.rglob("*.mp4")), (time.time(), time.time()))
+        uploader = vehicle.start()
+    uploader.step()
+    (name,) = vehicle.uploaded()
+    assert abs(name.start_ms - recorded.start_ms - behind_ms) < 60_000
+
+
+def test_video_of_a_boot_whose_clock_was_never_set_counts_from_when_one_is(tmp_path, content):
+    vehicle = Vehicle(tmp_path, content)
+    vehicle.record(NOW_MS - 5000), vehicle.clock.set()
+    os.utime(next(tmp_path.rglob("*.mp4")), (5, 5))
+    with pytest.raises(HeldError):
+        vehicle.start().step()
+    assert vehicle.spool.waiting()[0].stored_s >= NOW_MS // 1000
+
+
+def test_a_segment_that_cannot_be_read_is_kept_and_holds_up_no_other(tmp_path, content, monkeypatch):
+    vehicle = Vehicle(tmp_path, content)
+    unread, plain, read = vehicle.record(1000, 9), vehicle.record(2000), vehicle.spool.read
+
+    def failing(segment):
+        if segment.name == unread:
+            raise StoreError("Input/output error")
+        return read(segment)
+
+    uploader = vehicle.start()
+    monkeypatch.setattr(vehicle.spool, "read", failing)
+    for _ in range(2):
+        with pytest.raises(StoreError):
+            uploader.step()
+    assert vehicle.uploaded() == {plain}
+    monkeypatch.undo(), uploader.step()
+    assert vehicle.uploaded() == {plain, unread}
