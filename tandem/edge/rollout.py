@@ -19,8 +19,8 @@ _WATCH_S = 0.5
 class Rollout:
     """No fault of the store or of a release gets past it: what is served stays served."""
 
-    def __init__(self, settings: EdgeSettings, serve: Callable[[Sequence[Update]], None]) -> None:
-        """`serve` gets every bundle that a vehicle may be running, at first those installed before a restart."""
+    def __init__(self, settings: EdgeSettings, serve: Callable[[Sequence[Update], frozenset[str]], None]) -> None:
+        """`serve` gets the bundles that vehicles may be running and the revoked ids, at first as before a restart."""
         folders = Path(settings.credentials).expanduser(), Path(settings.state_folder).expanduser()
         self._follower = Follower(open_store(settings.store), *folders) if settings.store else None
         self._installed = Installed(*folders)
@@ -49,16 +49,16 @@ class Rollout:
         self.revoked |= self._installed.revoked_vehicles()
 
     def _serve_releases(self) -> None:
-        if self._follower is not None:
-            self._serve(self._installed.served())
+        self._serve(self._installed.served() if self._follower else [], self._installed.revoked_bundles())
 
     def _attempt(self, *steps: Callable[[], object]) -> None:
-        fault = ""
+        faults = []
         for step in steps:
             try:
                 step()
             except Exception as error:  # or the edge would silently hear of no more releases
-                fault = fault or str(error)
+                faults.append(str(error))
+        fault = " ".join(faults)
         if fault and fault != self.fault:
             _LOG.warning("Can't follow the releases. %s", fault)
         self.fault = fault

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import importlib.util
-import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from tandem.bundle.folder import MANIFEST, Bundle
+from tandem.core.errors import BundleError
 from tandem.core.strategy import Strategy
 from tandem.edge.batching import Batched
 from tandem.edge.waiting import WorkTime
@@ -19,8 +19,6 @@ from tandem.runtime.engine import Engine, open_engine
 from tandem.runtime.model import Model
 from tandem.runtime.timing import measure_steps
 from tandem.updates.installed import Update
-
-_LOG = logging.getLogger(__name__)
 
 
 def open_bundles(folder: str) -> list[Bundle]:
@@ -44,29 +42,37 @@ class Tails:
     """Each worker has its own compiled graphs, so that none waits for another. Readers take no lock."""
 
     def __init__(self, own: Sequence[Bundle], workers: int, threads: int) -> None:
-        """Compiles and warms up the tails of the server's own bundles, which it never drops."""
+        """Compiles and warms up the tails of the server's own bundles, which it drops only if they are revoked."""
         self._own = own
         self._engines = [open_engine(threads) for _ in range(workers)]
-        self._broken: set[str] = set()
+        self._broken: dict[tuple[str, int], str] = {}  # why, for a bundle and the number of its promotion
         self.by_id: dict[bytes, list[Tail]] = {}  # one for each worker
         self.bundle_ids: tuple[str, ...] = ()
         for bundle in own:
             self._add(bundle)
 
-    def serve(self, releases: Sequence[Update]) -> None:
-        """Adds the tails of those releases, and then drops those of earlier ones. For one thread at a time."""
-        released = [each.bundle for each in releases]
-        for bundle, release in zip(released, releases, strict=True):
-            if bundle.id not in {*self.bundle_ids, *self._broken}:
+    def serve(self, releases: Sequence[Update], revoked: Collection[str]) -> None:
+        """Adds the tails of those releases, and then drops those of earlier and of revoked bundles.
+
+        BundleError at the end, for as long as one of the releases doesn't work here. For one thread at a time.
+        """
+        kept, faults = {each.id: each for each in self._own if each.id not in revoked}, []
+        for release in releases:
+            bundle, promotion = release.bundle, (release.bundle.id, release.number)
+            if bundle.id not in self.bundle_ids and promotion not in self._broken:
                 try:
                     self._add(bundle, release.check)
                 except Exception as error:  # a broken graph may fail in any way, and must cost no other bundle
-                    self._broken.add(bundle.id)
-                    _LOG.warning("Refused the release %s: %s", bundle.id, error)
-        kept = {each.id: each for each in (*self._own, *released) if each.id not in self._broken}
+                    self._broken[promotion] = f"Refused the release {bundle.id}: {error}"
+            if promotion in self._broken:
+                faults.append(self._broken[promotion])
+            else:
+                kept[bundle.id] = bundle
         if kept.keys() != set(self.bundle_ids):
             self.by_id = {tail_id: self.by_id[tail_id] for each in kept.values() for tail_id in _offered(each)}
             self.bundle_ids = tuple(kept)
+        if faults:
+            raise BundleError(" ".join(faults))
 
     def _add(self, bundle: Bundle, check: Callable[[Model], None] | None = None) -> None:
         new = {tail_id: each for tail_id, each in _offered(bundle).items() if tail_id not in self.by_id}

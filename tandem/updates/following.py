@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,6 @@ from tandem.bundle.folder import read_part
 from tandem.core.errors import BundleError, TandemError
 from tandem.core.files import replace_durably
 from tandem.storage.store import Store, StoreError
-from tandem.updates.metadata import DAYS
 from tandem.updates.parts import assemble, download_part
 from tandem.updates.release import Choice, Release
 from tandem.updates.state import Held, Refusal, Shelf, State, Use
@@ -20,6 +20,7 @@ from tandem.updates.verifying import Verifier
 
 KEPT_BUNDLES = 3  # that a vehicle has run, beside the one that it should run
 MAX_LAGGING = 8  # older bundles that an edge keeps because a vehicle says that it runs them
+_FIRST_RETRY_S, _LAST_RETRY_S = 60.0, 86400.0  # of a download that was refused
 
 
 class Follower:
@@ -43,6 +44,8 @@ class Follower:
         self._started_with = started_with
         self._heartbeat_s = heartbeat_s
         self._said: tuple[VehicleStatus, float] | None = None
+        self._problem: str | None = None  # with the last poll, once there has been one
+        self._reporting = threading.Lock()
         self._lagging: tuple[int, set[str | None]] = 0, set()
 
     def poll(self) -> None:
@@ -50,10 +53,18 @@ class Follower:
         try:
             self._update()
         except TandemError as error:
+            self._problem = str(error)
             with suppress(StoreError):
-                self._report(str(error))
+                self.report()
             raise
-        self._report("")
+        self._problem = ""
+        self.report()
+
+    def report(self) -> None:
+        """Writes a vehicle's status if it has changed or is due, and otherwise sends nothing. For any thread."""
+        with self._reporting:
+            if self._is_vehicle and self._problem is not None:
+                self._report(self._problem)
 
     def _update(self) -> None:
         try:
@@ -61,18 +72,18 @@ class Follower:
             with (self._state.folder / "lock").open("a") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if newest := self._verifier.newest():
-                    self._follow(*newest)
+                    self._follow(newest[0])
         except OSError as error:
             raise TandemError(f"Can't keep updates in {self._state.folder}: {error.strerror}.") from error
 
-    def _follow(self, release: Release, version: int) -> None:
+    def _follow(self, release: Release) -> None:
         shelf, name = self._state.read(Shelf), self._state.holder.name
         if release.number < shelf.release:  # python-tuf's own record may not survive a power cut
             raise BundleError(f"The release in {self._store.url} is refused: it is older than the one installed.")
         wanted = release.choice_for(name) if self._is_vehicle else None
         choices = release.served() if not self._is_vehicle else [wanted] if wanted else []
         standing = {
-            each.id: refusal for each in choices if (refusal := _standing(shelf.refused.get(each.id), each, version))
+            each.id: its for each in choices if (its := shelf.refused.get(each.id)) and its.number == each.number
         }
         # Revocations come first, and are never forgotten, so that they wait for no download.
         shelf = self._shelve(
@@ -80,6 +91,7 @@ class Follower:
             release=release.number,
             wanted=wanted,
             refused=standing,
+            rolled_back=release.rolled_back_for(name) if self._is_vehicle else (),
             revoked_bundles=tuple(sorted({*shelf.revoked_bundles, *release.revoked_bundles})),
             revoked_vehicles=tuple(sorted({*shelf.revoked_vehicles, *release.revoked_vehicles})),
         )
@@ -87,11 +99,15 @@ class Follower:
             raise BundleError(f"The vehicle {name} was revoked, and takes no updates. Enrol it under a new name.")
         faults: list[TandemError] = []
         for choice in choices:
+            last = shelf.refused.get(choice.id)
+            if last and 0 <= time.time() - last.time_s < last.wait_s:
+                continue
             try:
-                if choice.id not in shelf.refused:
-                    shelf = self._install(shelf, choice)
+                shelf = self._install(shelf, choice)
+                shelf = self._shelve(shelf, refused={key: its for key, its in shelf.refused.items() if its is not last})
             except BundleError as error:
-                refusal = Refusal(number=choice.number, reason=str(error), version=version)
+                wait_s = min(max(_FIRST_RETRY_S, 2 * last.wait_s if last else 0), _LAST_RETRY_S)
+                refusal = Refusal(number=choice.number, reason=str(error), time_s=time.time(), wait_s=wait_s)
                 shelf = self._shelve(shelf, refused={**shelf.refused, choice.id: refusal})
                 faults.append(error)
             except StoreError as error:
@@ -151,8 +167,6 @@ class Follower:
         return changed
 
     def _report(self, problem: str) -> None:
-        if not self._is_vehicle:
-            return
         shelf, use = self._state.read(Shelf), self._state.read(Use)
         refusals = [(name, each.reason) for name, each in {**use.refused, **shelf.refused}.items()]
         status = VehicleStatus(
@@ -161,9 +175,3 @@ class Follower:
         if self._said is None or self._said[0] != status or time.monotonic() - self._said[1] >= self._heartbeat_s:
             write_status(self._store, self._state.holder.name, status)
             self._said = status, time.monotonic()
-
-
-def _standing(refusal: Refusal | None, choice: Choice, version: int) -> Refusal | None:
-    """A download that was refused is tried again after a promotion, and once for each day's metadata."""
-    is_same = refusal and refusal.number == choice.number and refusal.version % DAYS == version % DAYS
-    return refusal if is_same else None

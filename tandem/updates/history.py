@@ -54,6 +54,7 @@ class History:
         self.published: dict[str, Published] = {}  # oldest first
         self.revoked_vehicles: set[str] = set()
         self._promotions: list[_Promotion] = []
+        self._ever_rolled_back: set[str] = set()
         for decision in decisions:
             self._apply(decision)
 
@@ -74,6 +75,7 @@ class History:
         in_use = {everyone, *exceptions.values()}
         left = [each for each in self.published.values() if each.promoted and not each.revoked]
         earlier = sorted((each.choice for each in left if each.id not in in_use), key=lambda each: -each.number)
+        rolled_back = self._rolled_back_for(None)
         return Release(
             number=len(self.decisions),
             everyone=self._choice(everyone),
@@ -81,7 +83,14 @@ class History:
             earlier=tuple(earlier[:EARLIER_BUNDLES]),
             revoked_bundles=tuple(each.id for each in self.published.values() if each.revoked),
             revoked_vehicles=tuple(sorted(self.revoked_vehicles)),
+            rolled_back=rolled_back,
+            rolled_back_exceptions={
+                name: ids for name in sorted(named) if (ids := self._rolled_back_for(name)) != rolled_back
+            },
         )
+
+    def _rolled_back_for(self, vehicle: str | None) -> tuple[str, ...]:
+        return tuple(sorted(self._ever_rolled_back - {each.id for each in self._promotions if each.reaches(vehicle)}))
 
     def _choice(self, bundle_id: str | None) -> Choice | None:
         return self.published[bundle_id].choice if bundle_id else None
@@ -100,6 +109,8 @@ class History:
         elif decision.action != "promote":
             bundle = replace(bundle, revoked=True) if decision.action == "revoke" else replace(bundle, rolled_back=True)
             self._withdraw(choice.id, vehicles)
+            if decision.action == "rollback":
+                self._ever_rolled_back.add(choice.id)
         self.published[choice.id] = bundle
 
     def _withdraw(self, bundle_id: str, vehicles: set[str] | None) -> None:

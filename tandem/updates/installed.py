@@ -6,7 +6,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class Update:
 
     bundle: Bundle
     known: KnownFrame | None  # None for the bundle that the vehicle was started with
+    number: int = 0  # of its `Choice`, which grows when it is promoted again
 
     def check(self, model: Model) -> None:
         """Runs each of the model's graphs and coders on the known frame. BundleError if any result is wrong."""
@@ -61,7 +62,7 @@ class Installed:
             shelf = self._state.read(Shelf)
             if shelf.wanted and shelf.wanted.id == running_id:
                 return None
-            must_leave = running_id is None or running_id in shelf.revoked_bundles
+            must_leave = running_id is None or running_id in (*shelf.revoked_bundles, *shelf.rolled_back)
             for held in self._usable(shelf):
                 is_wanted = shelf.wanted is not None and held.choice.id == shelf.wanted.id
                 if (is_wanted or (must_leave and shelf.wanted)) and (update := self._offer(held)):
@@ -87,9 +88,13 @@ class Installed:
         with self._lock:
             usable = self._usable(self._state.read(Shelf))
             self._offered |= {each.choice.id: each.choice.number for each in usable}
-            found = {each.choice.index: self._loaded.get(each.choice.index) or self._load(each) for each in usable}
+            found = {each.choice.index: self._load(each) for each in usable}
             self._loaded = {index: update for index, update in found.items() if update}
             return list(self._loaded.values())
+
+    def revoked_bundles(self) -> frozenset[str]:
+        """Those that any release has revoked."""
+        return frozenset(self._state.read(Shelf).revoked_bundles)
 
     def revoked_vehicles(self) -> frozenset[str]:
         """Those that a release revoked, and those in the credentials' own list, which is read again each time."""
@@ -119,14 +124,14 @@ class Installed:
         def is_usable(held: Held) -> bool:
             refusal = self._use.refused.get(held.choice.id)
             is_refused = refusal is not None and refusal.number >= held.choice.number
-            return not is_refused and held.choice.id not in shelf.revoked_bundles
+            return not is_refused and held.choice.id not in (*shelf.revoked_bundles, *shelf.rolled_back)
 
         return list(filter(is_usable, shelf.held))
 
     def _offer(self, held: Held) -> Update | None:
         """Counts the try first: a bundle that kills the process that loads it must not do so for ever."""
         choice, tries = held.choice, self._use.tries.get(held.choice.id, 0)
-        if (update := self._loaded.get(choice.index) or self._load(held)) is None:
+        if (update := self._load(held)) is None:
             return None
         is_first_try = choice.id not in self._offered and choice.id not in self._use.ran
         self._offered[choice.id] = choice.number
@@ -139,6 +144,8 @@ class Installed:
         return update
 
     def _load(self, held: Held) -> Update | None:
+        if update := self._loaded.get(held.choice.index):
+            return update if update.number == held.choice.number else replace(update, number=held.choice.number)
         if not self._state.is_whole(held):
             return None
         try:
@@ -146,7 +153,7 @@ class Installed:
         except (BundleError, OSError) as error:
             _LOG.warning("Can't read the bundle %s in %s: %s", held.choice.id, self._state.folder, error)
             return None
-        return Update(bundle, index.known_frame)
+        return Update(bundle, index.known_frame, held.choice.number)
 
     def _part(self, name: str, _size: int) -> bytes:
         try:

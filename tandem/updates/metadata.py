@@ -44,7 +44,9 @@ def expiry(day: int) -> datetime:
 
 def write(store: Store, signer: Signer, root: bytes, release: Release, day: int) -> bool:
     """Makes the store's metadata that of the release, the timestamp last. Returns whether any had to be written."""
-    version, text = release.number * DAYS + day, release.model_dump_json().encode()
+    # Left out, so that publishers that don't know these keys sign the same text under the same version.
+    empty = {key for key in ("rolled_back", "rolled_back_exceptions") if not getattr(release, key)}
+    version, text = release.number * DAYS + day, release.model_dump_json(exclude=empty).encode()
     target = TargetFile.from_data(RELEASE, text, ["sha256"])
     target.unrecognized_fields["custom"] = {"version": version}
     head = (version, _SPECIFICATION, expiry(day))

@@ -61,10 +61,16 @@ class Release(Document):
     earlier: tuple[Choice, ...] = ()  # newest first; the edge serves them to vehicles that lag
     revoked_bundles: tuple[str, ...] = ()
     revoked_vehicles: tuple[str, ...] = ()
+    rolled_back: tuple[str, ...] = ()  # bundles that a vehicle must not fall back on
+    rolled_back_exceptions: dict[str, tuple[str, ...]] = {}  # by vehicle
 
     def choice_for(self, vehicle: str) -> Choice | None:
         """The bundle that a vehicle should run."""
         return self.exceptions.get(vehicle, self.everyone)
+
+    def rolled_back_for(self, vehicle: str) -> tuple[str, ...]:
+        """The bundles that were taken back, and that no promotion has given to a vehicle since."""
+        return self.rolled_back_exceptions.get(vehicle, self.rolled_back)
 
     def served(self) -> list[Choice]:
         """The bundles that an edge should hold, each once, those in use first."""

@@ -18,11 +18,12 @@ _D = TypeVar("_D", bound=Document)
 
 
 class Refusal(Document):
-    """Why a bundle isn't used. It stands until the bundle is promoted again."""
+    """Why a bundle isn't used. It ends when the bundle is promoted again."""
 
     number: int  # of the `Choice`
     reason: str
-    version: int = 0  # of the metadata, if it was the download that failed
+    time_s: float = 0.0  # if it was the download that failed: when,
+    wait_s: float = 0.0  # and how long until it is tried again
 
 
 class Held(Document):
@@ -40,6 +41,7 @@ class Shelf(Document):
     wanted: Choice | None = None  # by that release; it may not be here yet
     held: tuple[Held, ...] = ()  # the most wanted first
     refused: dict[str, Refusal] = {}
+    rolled_back: tuple[str, ...] = ()  # from this vehicle
     revoked_bundles: tuple[str, ...] = ()
     revoked_vehicles: tuple[str, ...] = ()
 

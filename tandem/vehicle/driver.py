@@ -104,7 +104,12 @@ class Vehicle:
 
     def health(self) -> Health:
         """OK, degraded or blind, with the cause and the counts."""
-        return replace(self._path.health(), refused_release=self._swapper.refusal if self._swapper else "")
+        health = self._path.health()
+        if self._swapper is None:
+            return health
+        if health.bundle_id in self._swapper.revoked:
+            health = health.also(f"bundle revoked: {health.bundle_id} runs only until another is promoted")
+        return replace(health, refused_release=self._swapper.refusal)
 
     def runtime(self) -> EngineStatus:
         """What runs the model, and why that is slower than it could be."""

@@ -4,7 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -43,6 +43,12 @@ class Health:
     fallbacks: Mapping[Fallback, int] = field(default_factory=dict)
     budget_left_bytes: int = 0  # 0 with no edge
     refused_release: str = ""  # its bundle and the reason, until another release is taken
+
+    def also(self, cause: str) -> "Health":
+        """Degraded at best, with one more cause. Only blindness comes before it."""
+        if self.state == "blind":
+            return replace(self, cause=f"{self.cause}; {cause}")
+        return replace(self, state="degraded", cause=f"{cause}; {self.cause}" if self.cause else cause)
 
 
 class CameraWatch:

@@ -23,6 +23,7 @@ class Swapper:
         self._loader = loader
         self._fault = ""
         self.refusal = ""  # of the newest release, until another is taken
+        self.revoked = installed.revoked_bundles()  # one of them runs on while there is no other
 
     def start(self) -> None:
         """Loads the best of the installed releases that works, if there is one."""
@@ -40,6 +41,7 @@ class Swapper:
             # Held until its last frames are answered, so that this thread frees the old model, and no frame waits.
             running = self._loader.own
             try:
+                self.revoked = self._installed.revoked_bundles()
                 if update := self._installed.wanted(running.bundle_id if running else None):
                     self._take(update)
             except Exception as error:  # or the vehicle would silently take no more releases

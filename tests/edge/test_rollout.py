@@ -17,9 +17,9 @@ def releases(tmp_path):
     return Releases(tmp_path)
 
 
-def following(releases):
+def following(releases, bundle=""):
     settings = {"store": releases.url, "state_folder": str(releases.state), "poll_s": 0.05, "pretrained": "none"}
-    return serving("", credentials=releases.edge, **settings)
+    return serving(bundle, credentials=releases.edge, **settings)
 
 
 def request(bundle):
@@ -55,6 +55,18 @@ def test_a_release_that_goes_wrong_on_this_server_is_not_served(releases, monkey
     with following(releases) as server:
         eventually(lambda: server.bundle_ids and f"Refused the release {broken}" in caplog.text)
         assert server.bundle_ids == (good,)
+        eventually(lambda: broken in server.stats().release_fault)
+        monkeypatch.undo()
+        releases.publisher.promote(broken)
+        eventually(lambda: broken in server.bundle_ids and not server.stats().release_fault)
+
+
+def test_the_edges_own_bundle_is_dropped_once_it_is_revoked(releases, tmp_path):
+    toy_bundle().save(tmp_path / "toy")
+    releases.publisher.revoke_bundle(releases.promote(toy_bundle()))
+    with following(releases, tmp_path / "toy") as server:
+        eventually(lambda: not server.bundle_ids)
+        assert status(server, releases, request(toy_bundle())) == Status.UNKNOWN_TAIL
 
 
 def test_after_a_restart_with_a_damaged_store_the_releases_and_revocations_hold(releases, tmp_path):

@@ -229,3 +229,45 @@ def test_a_release_and_a_rollback_through_a_real_bucket(fleet, s3_url):
     assert installed.wanted(bundles[1].id).bundle.id == bundles[0].id
     assert publisher.fetch(bundles[1].id).parts[bundles[1].manifest.weights]
     assert read_statuses(store)["cart"].status.release == 5
+
+
+@pytest.mark.parametrize("hears_of_it", [True, False])
+def test_a_rolled_back_bundle_is_no_fallback_while_the_next_is_on_its_way(fleet, hears_of_it):
+    cart, bus, bad = fleet.vehicle(started_with=STORED), fleet.vehicle("bus"), fleet.release(1)
+    cart.step(), bus.step(), fleet.person.rollback(["cart"])
+    if hears_of_it:
+        cart.step()
+    fleet.release(new := variant(2))
+    (fleet.releases / "parts" / new.manifest.profile).unlink()
+    for member in (cart, bus):
+        with pytest.raises(StoreError):
+            member.step()
+    assert cart.installed.wanted(bad).bundle.id == Bundle.open(STORED).id
+    cart.restart(), bus.restart()
+    assert not list(cart.installed.startup()) and next(bus.installed.startup()).bundle.id == bad
+    fleet.person.promote(bad)
+    assert cart.step() == bad
+
+
+def test_a_bad_download_is_tried_again_ever_more_slowly_with_nothing_signed_anew(fleet, monkeypatch):
+    cart, new, start_s = fleet.vehicle(), variant(1), time.time()
+    fleet.release(new)
+    part = fleet.releases / "parts" / new.manifest.profile
+    good = part.read_bytes()
+    part.write_bytes(good[:20])
+    for now_s in (start_s, start_s + 61):
+        monkeypatch.setattr(time, "time", lambda now_s=now_s: now_s)
+        with pytest.raises(BundleError):
+            cart.step()
+    part.write_bytes(good)
+    monkeypatch.setattr(time, "time", lambda: start_s + 130)
+    assert cart.step() is None
+    monkeypatch.setattr(time, "time", lambda: start_s + 190)
+    assert cart.step() == new.id and not cart.status().refused
+
+
+def test_a_swap_is_reported_with_no_poll_and_nothing_else_is_sent(fleet):
+    cart, bundle_id = fleet.vehicle(), fleet.release(1)
+    cart.follower.poll(), cart.installed.report_running(bundle_id), cart.follower.report(), cart.link.reset()
+    cart.follower.report()
+    assert cart.status().running == bundle_id and not cart.link.bytes

@@ -126,3 +126,15 @@ def test_requirements_set_before_there_is_a_model_apply_once_there_is(releases, 
     bundle_id = releases.install(toy_bundle())
     eventually(lambda: trip.vehicle.health().bundle_id == bundle_id)
     assert trip.show().strategy.name == "exit1"
+
+
+def test_a_revoked_bundle_that_runs_on_is_degraded_until_another_comes(releases, ride):
+    trip = ride()
+    releases.publisher.revoke_bundle(releases.install(toy_bundle()))
+    releases.follower.poll()
+    eventually(lambda: "bundle revoked" in trip.vehicle.health().cause)
+    trip = ride()
+    trip.show()
+    assert trip.vehicle.health().state == "degraded" and "bundle revoked" in trip.vehicle.health().cause
+    runs(trip, releases.install(toy_bundle(gain=2)))
+    assert "revoked" not in trip.vehicle.health().cause
