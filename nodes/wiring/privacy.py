@@ -1,16 +1,15 @@
 """The `privacy` topic, on which true suspends whatever takes pictures off the vehicle."""
 
-import hashlib
-import os
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Bool
 
-from tandem.core.files import replace_durably
+from tandem.vehicle.privacy import PrivacyFlag
 
 from .node import TandemNode
 
@@ -20,21 +19,19 @@ _SILENT_LATCH_S = 5.0  # a latched publisher that has said nothing by then has n
 
 
 class Privacy:
-    """Calls back at each change, and at once if privacy was on when the namespace's nodes last ran."""
+    """Calls back at each change, whichever of the vehicle's nodes heard it, and at once if privacy was left on."""
 
     def __init__(self, node: TandemNode, state_folder: str | Path, on_change: Callable[[bool], None]) -> None:
         self._node = node
         self._on_change = on_change
         self._topic = node.topic("privacy")
-        # The file's being there is all that counts, so no damage to it ends privacy.
-        name = hashlib.sha256(self._topic.encode()).hexdigest()[:16]
-        self._flag = Path(state_folder).expanduser() / f"privacy-{name}.on"
-        self.is_on = os.path.isfile(self._flag)
+        self._flag = PrivacyFlag(state_folder)
+        self.is_on = self._flag.is_on
         self._known_at_s = time.monotonic() + _DISCOVERY_S
         self._has_heard = False
         self._kinds: set[tuple[Any, Any]] = set()
         self._subscribe(ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)
-        node.every(_LOOK_EVERY_S, self._match_publishers)
+        node.every(_LOOK_EVERY_S, self._look)
         if self.is_on:
             node.get_logger().warning(f"Privacy is still on. Publish false on {self._topic} to end it.")
             on_change(True)
@@ -43,6 +40,11 @@ class Privacy:
     def is_known(self) -> bool:
         """False for a moment after the start, while a latched message may still be on its way."""
         return self._has_heard or time.monotonic() >= self._known_at_s
+
+    def _look(self) -> None:
+        self._flag.look()
+        self._tell(self._flag.is_on)
+        self._match_publishers()
 
     def _match_publishers(self) -> None:
         """No one subscription hears a best-effort publisher, never misses a reliable one, and gets a latched past."""
@@ -53,21 +55,28 @@ class Privacy:
         if (reliability, durability) not in self._kinds:
             self._kinds.add((reliability, durability))
             qos = QoSProfile(depth=1, reliability=reliability, durability=durability)
-            self._node.create_subscription(Bool, self._topic, self._receive, qos)
+            past_until_s = 0.0
             if durability == DurabilityPolicy.TRANSIENT_LOCAL:
-                self._known_at_s = time.monotonic() + _SILENT_LATCH_S
+                past_until_s = self._known_at_s = time.monotonic() + _SILENT_LATCH_S
+            self._node.create_subscription(Bool, self._topic, partial(self._receive, past_until_s), qos)
 
-    def _receive(self, message: Bool) -> None:
+    def _receive(self, past_until_s: float, message: Bool) -> None:
+        """A latched past may be older than the flag, so it can't end privacy. What is said now also comes unlatched."""
         self._has_heard = True
-        if message.data == self.is_on:
-            return
-        self.is_on = bool(message.data)
-        self._on_change(self.is_on)
         try:
-            if self.is_on:
-                replace_durably(self._flag, b"")
-            else:
-                self._flag.unlink(missing_ok=True)
+            if message.data:
+                self._tell(True)  # before the disk is waited for
+                self._flag.turn_on()
+            elif time.monotonic() >= past_until_s:
+                self._flag.turn_off()
         except OSError as error:
-            self._node.get_logger().error(f"A restart will forget this change: {self._flag}: {error.strerror}.")
-        self._node.get_logger().info(f"Privacy is {'on' if self.is_on else 'off'}.")
+            self._node.get_logger().error(
+                f"Other nodes and a restart may miss this change: {self._flag.path}: {error.strerror}."
+            )
+        self._tell(self._flag.is_on)
+
+    def _tell(self, is_on: bool) -> None:
+        if is_on != self.is_on:
+            self.is_on = is_on
+            self._on_change(is_on)
+            self._node.get_logger().info(f"Privacy is {'on' if is_on else 'off'}.")

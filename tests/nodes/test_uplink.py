@@ -71,6 +71,7 @@ class Car:
 @pytest.fixture
 def start(bench, tmp_path):
     runs = []
+    (tmp_path / "store").mkdir()
 
     def start(store=str(tmp_path / "store"), **arguments):
         runs.append(Car(bench, tmp_path, store, **arguments).run())
@@ -122,6 +123,20 @@ def test_privacy_holds_from_a_latched_past_and_through_a_kill(bench, start):
     volatile = bench.node.create_publisher(Bool, "/tandem/privacy", qos_profile_sensor_data)
     bench.until(lambda: "Privacy is off" in bench.log, lambda: volatile.publish(Bool(data=False)))
     assert min(bench.until(car.stamps, car.film)) >= last_private
+
+
+def test_privacy_comes_from_another_namespace_and_outlasts_a_latched_false(bench, start):
+    stale = bench.node.create_publisher(Bool, "/tandem/privacy", LATCHED)
+    stale.publish(Bool(data=False))
+    rear = bench.node.create_publisher(Bool, "/rear/privacy", 1)
+    car, _ = start(), start(namespace="/rear")
+    bench.until(lambda: bench.log.count("Privacy is on") == 2, lambda: rear.publish(Bool(data=True)))
+    bench.node.destroy_publisher(rear)
+    os.kill(car.launch.pid("uplink_compression"), signal.SIGKILL)
+    bench.until(lambda: "Privacy is still on" in bench.log, car.film)
+    heard = bench.listen(DiagnosticArray, "/diagnostics")
+    bench.until(lambda: sum("tandem/uplink" in each.name for message in heard for each in message.status) > 2)
+    assert "Privacy is off" not in bench.log
 
 
 def test_blur_waits_for_detections_and_then_hides_the_head(bench, start):
