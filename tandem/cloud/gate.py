@@ -27,15 +27,16 @@ def judge(
     human: Sequence[Example],
     settings: GateSettings,
     answers: Answers | None = None,
+    promoted: Bundle | None = None,
 ) -> Verdict:
-    """Passes a candidate that beats `current` on `new`, and is close to the best earlier bundle on the other frames.
+    """Passes a candidate that beats `current` and `promoted` on `new`, and is close to the best on the other frames.
 
     No bundle may have been trained on any of the frames. Calls that share `answers` run no strategy on a frame twice.
     """
     engine = open_engine(1)
     engine.compile = functools.cache(engine.compile)  # type: ignore[method-assign]
     model = Model(candidate, engine=engine)
-    rivals = {each.id: Model(each, engine=engine) for each in (*earlier, current) if each is not None}
+    rivals = {each.id: Model(each, engine=engine) for each in (*earlier, promoted, current) if each is not None}
     classes = candidate.manifest.task.classes
     for rival in rivals.values():  # a class that the candidate has lost is judged too
         pairs = map_classes(rival.manifest.task.classes, classes).pairs
@@ -43,15 +44,14 @@ def judge(
     answers = {} if answers is None else answers
     window, *others = (HeldOut(each, classes, settings, answers) for each in (new, older, human))
 
-    in_use = [rivals[current.id]] if current else []
+    in_use = list(dict.fromkeys(rivals[each.id] for each in (promoted, current) if each))
     checks = list(_checks(NEW, window, model, in_use, settings))
     for name, frames in zip((OLDER, HUMAN), others, strict=True):
         checks += _checks(name, frames, model, list(rivals.values()), settings)
-    figures = [_default_ap50(window, each) for each in (model, *in_use)]
     return Verdict(
         passed=checks[0].outcome == "passed" and all(each.outcome != "failed" for each in checks),
-        ap50=figures[0],
-        current_ap50=figures[1] if current else None,
+        ap50=_default_ap50(window, model),
+        current_ap50=_default_ap50(window, rivals[current.id]) if current else None,
         checks=tuple(checks),
     )
 

@@ -31,6 +31,7 @@ class Material:
     rivals: list[Bundle]  # other bundles that the candidate must keep up with
     teacher: Bundle | None  # for the classes that the oracle doesn't know
     oracle_classes: tuple[str, ...]
+    promoted: Bundle | None = None  # what the fleet runs, if that is one of the rivals
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,16 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
         return [teacher.unscored(each) if teacher else each for each in given if each.validates]
 
     rivals, human = material.rivals, examples(material.human)
-    verdict = judge(candidate, material.parent, rivals, held_out(new), held_out(earlier), human, settings)
+    verdict = judge(
+        candidate,
+        material.parent,
+        rivals,
+        held_out(new),
+        held_out(earlier),
+        human,
+        settings,
+        promoted=material.promoted,
+    )
     return Outcome(candidate, verdict, teacher.agreement(candidate, [*new, *earlier]) if teacher else {})
 
 

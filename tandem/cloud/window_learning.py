@@ -69,7 +69,17 @@ def _material(
     published = chores.publisher.published()
     good = lineage.in_good_standing(published)
     parent = fetch(good[-1]) if good else None
-    rivals = [fetch(each) for each in lineage.rivals(good, chores.publisher.current(), settings.earlier_bundles)]
+    promoted = chores.publisher.current()
+    rivals = {each: fetch(each) for each in lineage.rivals(good, promoted, settings.earlier_bundles)}
     own = check_own_classes(parent, provided.oracle_classes, settings)
     teacher = fetch(lineage.founder(published, good[-1])) if own else None
-    return Material(new, earlier, provided.human, parent, rivals, teacher, provided.oracle_classes)
+    return Material(
+        new,
+        earlier,
+        provided.human,
+        parent,
+        list(rivals.values()),
+        teacher,
+        provided.oracle_classes,
+        rivals.get(promoted or ""),
+    )

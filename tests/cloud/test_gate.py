@@ -99,6 +99,14 @@ def test_a_candidate_that_is_only_as_good_is_refused():
     assert failures(verdict(bundle(CARS[10:20]))) == {("new window", "default", "all classes")}
 
 
+def test_beating_a_weak_parent_is_not_enough_to_replace_the_promoted_bundle():
+    promoted = bundle(CARS[:2])
+    result = judge(bundle(CARS[:5]), CURRENT, [], NEW, [], [], LENIENT, promoted=promoted)
+    assert failures(result) == {("new window", "default", "all classes")} and promoted.id in result.reason()
+    assert result.current_ap50 == pytest.approx(0.5, abs=0.01)
+    assert judge(bundle(), CURRENT, [], NEW, [], [], LENIENT, promoted=promoted).passed
+
+
 def test_a_new_window_with_too_few_objects_passes_nothing():
     result = verdict(bundle(), new=frames(CARS[:2]))
     assert failures(result) == set() and "not judged (16 objects" in result.reason()
