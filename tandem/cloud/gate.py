@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from tandem.bundle.folder import Bundle
@@ -15,7 +15,7 @@ from tandem.runtime.model import Model
 from tandem.scoring.class_names import map_classes
 from tandem.training.frames import Example
 
-__all__ = ["Verdict", "judge"]
+__all__ = ["Verdict", "judge", "judged_classes"]
 
 
 def judge(
@@ -37,10 +37,7 @@ def judge(
     engine.compile = functools.cache(engine.compile)  # type: ignore[method-assign]
     model = Model(candidate, engine=engine)
     rivals = {each.id: Model(each, engine=engine) for each in (*earlier, promoted, current) if each is not None}
-    classes = candidate.manifest.task.classes
-    for rival in rivals.values():  # a class that the candidate has lost is judged too
-        pairs = map_classes(rival.manifest.task.classes, classes).pairs
-        classes += tuple(name for name, partners in pairs.items() if not partners)
+    classes = judged_classes(candidate.manifest.task.classes, (*earlier, promoted, current))
     answers = {} if answers is None else answers
     window, *others = (HeldOut(each, classes, settings, answers) for each in (new, older, human))
 
@@ -54,6 +51,14 @@ def judge(
         current_ap50=_default_ap50(window, rivals[current.id]) if current else None,
         checks=tuple(checks),
     )
+
+
+def judged_classes(classes: tuple[str, ...], rivals: Iterable[Bundle | None]) -> tuple[str, ...]:
+    """A candidate's classes, and then those of its rivals that it has lost. The gate's frames must keep them all."""
+    for rival in filter(None, rivals):
+        pairs = map_classes(rival.manifest.task.classes, classes).pairs
+        classes += tuple(name for name, partners in pairs.items() if not partners)
+    return classes
 
 
 def _default_ap50(frames: HeldOut, model: Model) -> float | None:

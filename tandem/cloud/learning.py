@@ -7,7 +7,7 @@ import numpy as np
 
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import TaskSpec
-from tandem.cloud.gate import Verdict, judge
+from tandem.cloud.gate import Verdict, judge, judged_classes
 from tandem.cloud.own_classes import Teacher, own_classes
 from tandem.cloud.samples import Picture
 from tandem.cloud.settings import CloudSettings
@@ -48,13 +48,14 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
     if len({each.held_out for each in material.new}) < 2:
         raise InputError("It has too little sound video to give both training and held-out frames.")
     task = task_for(material)
+    classes = judged_classes(task.classes, material.rivals)
     drives: dict[str, int] = {}
 
     def examples(pictures: Sequence[Picture]) -> list[Example]:
         return [
             example_of(
                 each.frame(),
-                in_classes(each.truth, task.classes),
+                in_classes(each.truth, classes),
                 task.width,
                 task.height,
                 drives.setdefault(each.drive, len(drives)),
@@ -69,7 +70,7 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
     if teacher:
         new, earlier = list(map(teacher.taught, new)), list(map(teacher.taught, earlier))
     for is_held_out, use in ((False, "training"), (True, "held-out")):
-        if all(each.truth.ignored.all() for each in new if each.validates == is_held_out):
+        if all(in_classes(each.truth, task.classes).ignored.all() for each in new if each.validates == is_held_out):
             raise InputError(f"Its {use} frames show none of these: {', '.join(task.classes)}.")
 
     from tandem.training.retraining import retrain  # the loop's own process never imports torch

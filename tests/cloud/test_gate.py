@@ -1,5 +1,9 @@
 """The bundles here are real, and read their boxes off the picture: each copy has the faults that a test gives it."""
 
+import sys
+from types import SimpleNamespace
+
+import cv2
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
@@ -9,6 +13,9 @@ from tandem.bundle.manifest import Graph, Manifest, TaskSpec
 from tandem.bundle.profile import Profile, StrategyProfile
 from tandem.cloud.gate import Verdict, judge
 from tandem.cloud.gate_settings import GateSettings
+from tandem.cloud.learning import Material, learn
+from tandem.cloud.samples import Picture
+from tandem.cloud.settings import CloudSettings
 from tandem.core.answers import Detections
 from tandem.core.frame import Frame
 from tandem.core.strategy import Strategy
@@ -155,6 +162,31 @@ def test_an_imported_parent_with_other_classes_and_strategies_is_a_rival_like_an
     assert result.passed and result.current_ap50 == pytest.approx(0.5, abs=0.01)
     assert "its_own strategy, all classes: not judged" in result.describe()
     assert ("older windows", "default", "truck") in failures(verdict(bundle(TRUCKS), imported))
+
+
+def learnt(monkeypatch, candidate, parent, rival, promoted=None):
+    """The verdict that the loop's job gives, if its training makes that candidate."""
+    monkeypatch.setitem(sys.modules, "tandem.training.retraining", SimpleNamespace(retrain=lambda *_: candidate))
+
+    def pictures(examples, held_out):  # as PNG, which keeps the pixels that these bundles read
+        png = cv2.imencode(".png", examples[0].frame.image)[1].tobytes()
+        return [Picture("", each.frame.index, 0, (WIDTH, HEIGHT), png, each.truth, held_out) for each in examples]
+
+    new = pictures(NEW[:1], False) + pictures(NEW, True)
+    material = Material(new, pictures(OLDER, True), [], parent, [rival], None, CLASSES, promoted)
+    return learn(material, CloudSettings(store="-", credentials="-", margin=0.12)).verdict
+
+
+def test_the_loop_judges_a_class_that_the_parent_has_lost(monkeypatch):
+    fewer = ("person", "car", "boat")
+    result = learnt(monkeypatch, bundle(classes=fewer), bundle(CARS[:10], classes=fewer), CURRENT)
+    assert ("older windows", "default", "truck") in failures(result)
+
+
+def test_the_loop_judges_against_the_promoted_bundle(monkeypatch):
+    candidate, good = bundle(CARS[:5]), bundle()
+    assert learnt(monkeypatch, candidate, CURRENT, good).passed
+    assert not learnt(monkeypatch, candidate, CURRENT, good, promoted=good).passed
 
 
 def test_a_first_bundle_must_find_something():
