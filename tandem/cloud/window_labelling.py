@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from tandem.bundle.folder import Bundle
 from tandem.cloud import lineage
 from tandem.cloud.chores import Chores
 from tandem.cloud.dispatch import Dispatch
@@ -14,6 +15,7 @@ from tandem.cloud.sampling import SAMPLERS
 from tandem.cloud.settings import CloudSettings
 from tandem.cloud.windows import Part, amount
 from tandem.cloud.workers import WorkerError
+from tandem.runtime.model import Model
 from tandem.storage.segment import MAX_BYTES
 from tandem.storage.store import MissingError, StoreError
 
@@ -26,8 +28,7 @@ def label_window(window: Window, chores: Chores, dispatch: Dispatch, settings: C
     done = {each.name.upload_key for each in samples} | window.set_aside.keys()
     parts = [each for each in window.parts if each.frames]
     good = lineage.in_good_standing(chores.publisher.published())
-    student = chores.publisher.fetch(good[-1]) if good else None
-    student = student and replace(student, parts={name: student.parts[name] for name in student.manifest.parts()})
+    student = _student(chores.publisher.fetch(good[-1])) if good else None
     at_once = min(dispatch.workers.count(), len(parts))
     frame_s = settings.labelling_s * at_once / max(1, sum(each.frames for each in parts))
 
@@ -58,3 +59,11 @@ def label_window(window: Window, chores: Chores, dispatch: Dispatch, settings: C
     window.labelling_s += spent_s()
     chores.save()
     return samples
+
+
+def _student(bundle: Bundle) -> Bundle:
+    """With only the parts that its default strategy needs, since every job carries it."""
+    manifest = bundle.manifest
+    graphs = manifest.graphs_for(Model(bundle, threads=1).default_strategy.exit)
+    needed = {manifest.profile, *(manifest.graphs[each].part for each in graphs)}
+    return replace(bundle, parts={name: part for name, part in bundle.parts.items() if name in needed})

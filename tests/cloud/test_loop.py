@@ -17,6 +17,7 @@ from tandem.cloud.reporting import report_on
 from tandem.cloud.settings import CloudSettings
 from tandem.cloud.status import read_status
 from tandem.core.errors import InputError, TandemError
+from tandem.runtime.model import Model
 from tandem.storage import retention
 from tandem.storage.folder import FolderStore
 from tandem.storage.opening import open_store
@@ -24,6 +25,7 @@ from tandem.storage.segment import MAX_BYTES
 from tandem.storage.store import StoreError
 from tandem.updates import known_frame
 from tests.cloud.depot import ColourOracle, Depot, segment
+from tests.synthetic import scene
 
 
 @dataclass
@@ -210,6 +212,18 @@ def test_bad_segments_are_set_aside_and_named(depot, oracle, monkeypatch):
     ] == [True] * 4
     assert [each.name for each in depot.samples()] == good
     assert status.set_aside == 4 and status.windows[0].passed
+
+
+def test_labelling_jobs_carry_only_what_the_students_default_strategy_needs(depot, trainer, monkeypatch, bundle_path):
+    students = []
+    monkeypatch.setattr(
+        window_labelling, "label_segment", lambda *given: students.append(given[4]) or labelling.label_segment(*given)
+    )
+    depot.upload(count=1)
+    depot.run(bundle=str(bundle_path))
+    model = Model(students[0], threads=1)
+    assert "car" in model.detect(scene(20)[0]).names
+    assert len(students[0].parts) == 1 + len(model.manifest.graphs_for(model.default_strategy.exit))
 
 
 def test_oracle_that_never_runs_stops_the_loop_and_blames_no_segment(depot, monkeypatch):
