@@ -11,13 +11,17 @@ from tandem.cloud.gate import Verdict, judge, judged_classes
 from tandem.cloud.own_classes import Teacher, own_classes
 from tandem.cloud.samples import Picture
 from tandem.cloud.settings import CloudSettings
-from tandem.core.errors import InputError
+from tandem.core.errors import TandemError
 from tandem.scoring.truth import in_classes
 from tandem.training.frames import Example, example_of
 from tandem.training.job import best_size
 from tandem.training.settings import ROAD_USERS
 
 _SIZE_EXAMPLES = 200
+
+
+class BadWindowError(TandemError):
+    """The window's own frames can give no candidate. The message is the reason."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,9 @@ class Outcome:
 
 
 def learn(material: Material, settings: CloudSettings) -> Outcome:
-    """Trains and judges. InputError, whose message is the reason, if the window can't give a candidate."""
+    """Trains and judges. Any error but BadWindowError would befall other windows too."""
     if len({each.held_out for each in material.new}) < 2:
-        raise InputError("It has too little sound video to give both training and held-out frames.")
+        raise BadWindowError("It has too little sound video to give both training and held-out frames.")
     task = task_for(material)
     classes = judged_classes(task.classes, material.rivals)
     drives: dict[str, int] = {}
@@ -71,7 +75,7 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
         new, earlier = list(map(teacher.taught, new)), list(map(teacher.taught, earlier))
     for is_held_out, use in ((False, "training"), (True, "held-out")):
         if all(in_classes(each.truth, task.classes).ignored.all() for each in new if each.validates == is_held_out):
-            raise InputError(f"Its {use} frames show none of these: {', '.join(task.classes)}.")
+            raise BadWindowError(f"Its {use} frames show none of these: {', '.join(task.classes)}.")
 
     from tandem.training.retraining import retrain  # the loop's own process never imports torch
 
@@ -94,6 +98,27 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
     return Outcome(candidate, verdict, teacher.agreement(candidate, [*new, *earlier]) if teacher else {})
 
 
+def check_detector(backbone: str, classes: tuple[str, ...]) -> None:
+    """A job that builds the detector which training will need, or raises what training would."""
+    from tandem.training.architectures import new_detector
+
+    ids = tuple(range(len(classes)))
+    new_detector(TaskSpec(kind="detect", classes=classes, class_ids=ids, width=512, height=288), backbone)
+
+
+def has_weights(bundle: Bundle | None) -> bool:
+    """Whether it can be trained on."""
+    return bundle is not None and bundle.manifest.weights in bundle.parts
+
+
+def classes_for(parent: Bundle | None, oracle_classes: Sequence[str]) -> tuple[str, ...]:
+    """A candidate's classes: its parent's, or else the road users, or else all the oracle's."""
+    if parent:
+        return parent.manifest.task.classes
+    known = [name for name in oracle_classes if name != "N/A"]
+    return tuple(dict.fromkeys([name for name in ROAD_USERS if name in known] or known))
+
+
 def training_s(material: Material, settings: CloudSettings) -> float:
     """A first window may have a time of its own: vehicles wait for its bundle. A second try gets the usual time."""
     is_first = material.parent is None and not material.earlier
@@ -103,14 +128,10 @@ def training_s(material: Material, settings: CloudSettings) -> float:
 def task_for(material: Material) -> TaskSpec:
     """The parent's, if that can be trained on. Else one in the frames' shape, of its classes or of the road users."""
     parent = material.parent
-    if parent and parent.manifest.weights in parent.parts:
+    if parent and has_weights(parent):
         return parent.manifest.task
-    if parent:
-        classes, ids = parent.manifest.task.classes, parent.manifest.task.class_ids
-    else:
-        known = [name for name in material.oracle_classes if name != "N/A"]
-        classes = tuple(dict.fromkeys([name for name in ROAD_USERS if name in known] or known))
-        ids = tuple(map(material.oracle_classes.index, classes))
+    classes = classes_for(parent, material.oracle_classes)
+    ids = parent.manifest.task.class_ids if parent else tuple(map(material.oracle_classes.index, classes))
     sizes = [each.size for each in material.new[:: max(1, len(material.new) // _SIZE_EXAMPLES)]]
     width, height = best_size([np.empty((height, width, 0), np.uint8) for width, height in sizes], [1] * len(sizes))
     return TaskSpec(kind="detect", classes=classes, class_ids=ids, width=width, height=height)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from tandem.cloud.dispatch import Dispatch
 from tandem.cloud.drives import human_pictures, replay_pictures
 from tandem.cloud.labelling import label_pictures, prepare
 from tandem.cloud.ledger import DAY_S, Ledger
-from tandem.cloud.provided import Provided, check_own_classes
+from tandem.cloud.provided import Provided, check_fit
 from tandem.cloud.sampling import SAMPLERS, sampler_for
 from tandem.cloud.settings import CloudSettings
 from tandem.cloud.status import WindowReport, read_record, report_key
@@ -83,18 +84,33 @@ class Loop:
         self._dispatch = Dispatch(workers, chores.wait, partial(prepare, settings.oracle))
         chores.poll()
         chores.now("loading the oracle")
-        oracle_classes = self._dispatch.warm_up()
-        check_own_classes(self._given, oracle_classes, settings)
+        provided = Provided(drives, human, self._dispatch.warm_up())
+        check_fit(self._first_parent(), provided, self._dispatch, settings)
         if self._given:
-            is_first = not any(each.promoted for each in self._publisher.published())
-            self._publisher.publish(self._given, {})
-            if is_first:
-                self._promote(self._given.id)
+            self._publish(self._given)
         if drives:
             chores.now(f"labelling {len(drives)} frames of the drives to replay")
-        drives = self._dispatch.one(partial(label_pictures, drives, settings.oracle))
-        self._provided = Provided(drives, human, oracle_classes)
+        self._provided = replace(provided, drives=self._dispatch.one(partial(label_pictures, drives, settings.oracle)))
         chores.poll()
+
+    def _first_parent(self) -> Bundle | None:
+        """The parent, once the given bundle is published."""
+        published = self._publisher.published()
+        good = lineage.in_good_standing(published)
+        if self._given and (good[-1:] == [self._given.id] or self._given.id not in {each.id for each in published}):
+            return self._given
+        return self._publisher.fetch(good[-1]) if good else None
+
+    def _publish(self, given: Bundle) -> None:
+        before = self._publisher.published()
+        self._publisher.publish(given, {})
+        if not any(each.promoted for each in before):
+            self._promote(given.id)
+        elif given.id not in {each.id for each in before}:
+            self._say(
+                f"Published {given.id}, which the next candidates build on. The vehicles keep their bundles. "
+                f"To release it, run: tandem fleet promote FLEET {given.id}"
+            )
 
     def _open_window(self) -> bool:
         chores, settings = self.chores, self._settings

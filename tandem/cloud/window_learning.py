@@ -9,7 +9,7 @@ import numpy as np
 from tandem.cloud import lineage
 from tandem.cloud.chores import Chores
 from tandem.cloud.dispatch import Dispatch
-from tandem.cloud.learning import Material, Outcome, learn
+from tandem.cloud.learning import BadWindowError, Material, Outcome, learn
 from tandem.cloud.ledger import Window
 from tandem.cloud.provided import Provided, check_own_classes
 from tandem.cloud.reporting import report_on, save_report
@@ -17,7 +17,7 @@ from tandem.cloud.samples import Sample, draw, read_sample
 from tandem.cloud.settings import CloudSettings
 from tandem.cloud.status import WindowReport
 from tandem.cloud.workers import WorkerError
-from tandem.core.errors import InputError
+from tandem.core.errors import TandemError
 
 
 def learn_window(
@@ -35,8 +35,13 @@ def learn_window(
     with chores.spending() as spent_s:
         try:
             outcome = dispatch.one(partial(learn, material, settings))
-        except (InputError, WorkerError) as error:
+        except BadWindowError as error:
             outcome = error
+        except WorkerError as error:
+            raise TandemError(
+                f"The training on window {window.number} keeps failing: {error}. Give the workers more memory, or "
+                "lower batch or replay_frames. The next run goes on with this window."
+            ) from error
     is_unwanted, used = chores.unwanted(), {each.drive for each in (*material.new, *material.earlier)}
     parents = lineage.in_good_standing(chores.publisher.published())[-1:]
     if parents != ([material.parent.id] if material.parent else []) or any(

@@ -1,6 +1,7 @@
 """The loop's decisions, with a canned training job. test_service.py trains for real."""
 
 import itertools
+import json
 import threading
 import time
 from dataclasses import dataclass, field, replace
@@ -8,9 +9,9 @@ from dataclasses import dataclass, field, replace
 import pytest
 
 from tandem.bundle.folder import Bundle
-from tandem.cloud import labelling, loop, window_labelling, window_learning
+from tandem.cloud import labelling, loop, provided, window_labelling, window_learning
 from tandem.cloud.gate_verdict import ALL, DEFAULT, NEW, Check, Verdict
-from tandem.cloud.learning import Material, Outcome, learn, training_s
+from tandem.cloud.learning import Material, Outcome, check_detector, learn, training_s
 from tandem.cloud.lease import RivalError
 from tandem.cloud.ledger import Window
 from tandem.cloud.reporting import report_on
@@ -54,6 +55,7 @@ def oracle(monkeypatch):
     oracle = ColourOracle()
     monkeypatch.setattr(labelling, "loaded", lambda _: oracle)
     monkeypatch.setattr(loop, "prepare", lambda _: oracle.classes)
+    monkeypatch.setattr(provided, "check_detector", lambda *_: None)
     return oracle
 
 
@@ -232,6 +234,49 @@ def test_oracle_that_never_runs_stops_the_loop_and_blames_no_segment(depot, monk
     with pytest.raises(TandemError, match="oracle can't run"):
         depot.run()
     assert read_status(depot.store).backlog.segments == 3
+
+
+def test_wrong_backbone_is_refused_before_any_window_is_taken(depot, monkeypatch):
+    monkeypatch.setattr(provided, "check_detector", check_detector)
+    depot.upload()
+    with pytest.raises(InputError, match="backbone no_such_net"):
+        depot.run(backbone="no_such_net")
+    assert read_status(depot.store).backlog.segments == 3
+
+
+@pytest.mark.parametrize("fault", [InputError("The download failed."), MemoryError("The download failed.")])
+def test_training_that_fails_through_no_fault_of_the_window_keeps_it_for_the_next_run(depot, trainer, fault):
+    def fail():
+        raise fault
+
+    depot.upload(count=4)
+    trainer.meanwhile = [fail] * 3
+    with pytest.raises(TandemError, match="download failed"):
+        depot.run()
+    assert not read_status(depot.store).windows
+    trainer.meanwhile = []
+    assert [each.passed for each in depot.run().windows] == [True, True]
+
+
+def test_human_set_with_none_of_the_models_classes_is_refused(depot, drive, drive_labels, tmp_path):
+    content = json.loads(drive_labels.read_text())
+    content["categories"] = [{**each, "name": f"Klasse {each['id']}"} for each in content["categories"]]
+    (tmp_path / "other.json").write_text(json.dumps(content))
+    with pytest.raises(InputError, match="mark Klasse 1, Klasse 3, and the model detects person, bicycle, car"):
+        depot.run(human=str(drive), human_labels=str(tmp_path / "other.json"))
+
+
+def test_later_bundle_is_announced_once_and_its_candidates_face_the_promoted_one(depot, trainer, tmp_path):
+    depot.upload(count=1)
+    depot.run(promote=True)
+    later = trainer.base.changed(origin={"run": "later"})
+    later.save(tmp_path / "later")
+    depot.run(bundle=str(tmp_path / "later"), promote=True)
+    assert depot.publisher.current() == ids(depot)[0]
+    depot.upload(count=1)
+    depot.run(bundle=str(tmp_path / "later"))
+    assert sum(f"Published {later.id}, which the next candidates build on" in each for each in depot.said) == 1
+    assert trainer.parents[1] == later.id and trainer.materials[1].promoted.id == ids(depot)[0]
 
 
 def test_store_that_fails_every_third_call_costs_nothing(depot, oracle, trainer):
