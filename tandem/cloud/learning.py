@@ -36,6 +36,7 @@ class Material:
     teacher: Bundle | None  # for the classes that the oracle doesn't know
     oracle_classes: tuple[str, ...]
     promoted: Bundle | None = None  # what the fleet runs, if that is one of the rivals
+    refused: Bundle | None = None  # what training goes on from, if the parent has no weights
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
 
     from tandem.training.retraining import retrain  # the loop's own process never imports torch
 
-    candidate = retrain(material.parent, task, new, earlier, settings, settings.truth, training_s(material, settings))
+    if material.refused:  # no vehicle has its trunk, so keeping that would save no download
+        settings = settings.model_copy(update={"whole_updates": "always"})
+    start = material.refused or material.parent
+    candidate = retrain(start, task, new, earlier, settings, settings.truth, training_s(material, settings))
 
     def held_out(given: Sequence[Example]) -> list[Example]:
         return [teacher.unscored(each) if teacher else each for each in given if each.validates]
@@ -126,8 +130,8 @@ def training_s(material: Material, settings: CloudSettings) -> float:
 
 
 def task_for(material: Material) -> TaskSpec:
-    """The parent's, if that can be trained on. Else one in the frames' shape, of its classes or of the road users."""
-    parent = material.parent
+    """That of the bundle that training goes on from. With none, one in the frames' shape."""
+    parent = material.refused or material.parent
     if parent and has_weights(parent):
         return parent.manifest.task
     classes = classes_for(parent, material.oracle_classes)

@@ -9,9 +9,10 @@ import numpy as np
 from tandem.cloud import lineage
 from tandem.cloud.chores import Chores
 from tandem.cloud.dispatch import Dispatch
-from tandem.cloud.learning import BadWindowError, Material, Outcome, learn
+from tandem.cloud.learning import BadWindowError, Material, Outcome, has_weights, learn
 from tandem.cloud.ledger import Window
 from tandem.cloud.provided import Provided, check_own_classes
+from tandem.cloud.refused import keep_refused, read_refused
 from tandem.cloud.reporting import report_on, save_report
 from tandem.cloud.samples import Sample, draw, read_sample
 from tandem.cloud.settings import CloudSettings
@@ -52,10 +53,13 @@ def learn_window(
     chores.save()
     if isinstance(outcome, Outcome) and settings.candidates:
         outcome.candidate.save(Path(settings.candidates).expanduser() / outcome.candidate.id)
+    if isinstance(outcome, Outcome) and not report.summary.passed and not has_weights(material.parent):
+        keep_refused(chores.store, material.parent, outcome.candidate)
     save_report(chores.store, report)  # first, so that a restart knows which bundle to look for
     if isinstance(outcome, Outcome) and report.summary.passed:
         note = {"window": window.number, "parent": report.summary.parent, "ap50": report.summary.ap50}
         chores.publisher.publish(outcome.candidate, note)
+        keep_refused(chores.store, material.parent, None)
     return report
 
 
@@ -78,13 +82,6 @@ def _material(
     rivals = {each: fetch(each) for each in lineage.rivals(good, promoted, settings.earlier_bundles)}
     own = check_own_classes(parent, provided.oracle_classes, settings)
     teacher = fetch(lineage.founder(published, good[-1])) if own else None
-    return Material(
-        new,
-        earlier,
-        provided.human,
-        parent,
-        list(rivals.values()),
-        teacher,
-        provided.oracle_classes,
-        rivals.get(promoted or ""),
-    )
+    refused = None if has_weights(parent) else read_refused(store, parent, settings.backbone)
+    others, in_use = list(rivals.values()), rivals.get(promoted or "")
+    return Material(new, earlier, provided.human, parent, others, teacher, provided.oracle_classes, in_use, refused)

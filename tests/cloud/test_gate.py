@@ -164,16 +164,21 @@ def test_an_imported_parent_with_other_classes_and_strategies_is_a_rival_like_an
     assert ("older windows", "default", "truck") in failures(verdict(bundle(TRUCKS), imported))
 
 
-def learnt(monkeypatch, candidate, parent, rival, promoted=None):
+def learnt(monkeypatch, candidate, parent, rival, promoted=None, refused=None):
     """The verdict that the loop's job gives, if its training makes that candidate."""
-    monkeypatch.setitem(sys.modules, "tandem.training.retraining", SimpleNamespace(retrain=lambda *_: candidate))
+
+    def retrain(start, _task, _new, _earlier, settings, *_):
+        assert (start, settings.whole_updates) == ((refused, "always") if refused else (parent, "auto"))
+        return candidate
+
+    monkeypatch.setitem(sys.modules, "tandem.training.retraining", SimpleNamespace(retrain=retrain))
 
     def pictures(examples, held_out):  # as PNG, which keeps the pixels that these bundles read
         png = cv2.imencode(".png", examples[0].frame.image)[1].tobytes()
         return [Picture("", each.frame.index, 0, (WIDTH, HEIGHT), png, each.truth, held_out) for each in examples]
 
     new = pictures(NEW[:1], False) + pictures(NEW, True)
-    material = Material(new, pictures(OLDER, True), [], parent, [rival], None, CLASSES, promoted)
+    material = Material(new, pictures(OLDER, True), [], parent, [rival], None, CLASSES, promoted, refused)
     return learn(material, CloudSettings(store="-", credentials="-", margin=0.12)).verdict
 
 
@@ -187,6 +192,11 @@ def test_the_loop_judges_against_the_promoted_bundle(monkeypatch):
     candidate, good = bundle(CARS[:5]), bundle()
     assert learnt(monkeypatch, candidate, CURRENT, good).passed
     assert not learnt(monkeypatch, candidate, CURRENT, good, promoted=good).passed
+
+
+def test_the_loop_trains_on_from_a_refused_candidate_and_judges_against_the_parent(monkeypatch):
+    result = learnt(monkeypatch, bundle(CARS[:12]), CURRENT, CURRENT, refused=bundle(CARS[:18]))
+    assert not result.passed and CURRENT.id in result.reason()
 
 
 def test_a_first_bundle_must_find_something():

@@ -43,7 +43,8 @@ class Trainer:
         outcome = "passed" if self.passes else "failed"
         check = Check(frames=NEW, strategy=DEFAULT, subject=ALL, objects=30, outcome=outcome, value=0.5, needed=0.4)
         verdict = Verdict(passed=self.passes, ap50=0.5, current_ap50=None, checks=(check,))
-        return Outcome(self.base.changed(origin={"run": str(len(self.materials))}), verdict, {})
+        origin = {"run": str(len(self.materials)), "backbone": settings.backbone}
+        return Outcome(self.base.changed(origin=origin), verdict, {})
 
     @property
     def parents(self):
@@ -68,7 +69,7 @@ def known(bundle_path):
 
 @pytest.fixture
 def trainer(monkeypatch, bundle_path, known):
-    trainer = Trainer(Bundle.open(bundle_path))
+    trainer = Trainer(Bundle.open(bundle_path, weights=True))
     monkeypatch.setattr(window_learning, "learn", trainer)
     monkeypatch.setattr(known_frame, "record", lambda _: known)  # every candidate here has the same graphs
     return trainer
@@ -117,6 +118,19 @@ def test_a_refused_candidate_is_kept_where_that_was_asked_for(depot, trainer, tm
     depot.upload()
     (window,) = depot.run(candidates=str(tmp_path / "kept")).windows
     assert Bundle.open(tmp_path / "kept" / window.bundle).id == window.bundle and not ids(depot)
+
+
+def test_training_goes_on_from_the_refused_candidate_until_one_beats_an_imported_parent(depot, trainer, tmp_path):
+    imported = trainer.base.changed(weights=None)
+    imported.save(tmp_path / "imported")
+    for passes, backbone in ((False, "a"), (False, "b"), (False, "b"), (True, "b"), (False, "b")):
+        trainer.passes = passes
+        depot.upload(count=1)
+        windows = depot.run(bundle=str(tmp_path / "imported"), backbone=backbone).windows
+    starts = [each.refused and each.refused.id for each in trainer.materials]
+    assert starts == [None, None, windows[1].bundle, windows[2].bundle, None]
+    assert trainer.parents == [imported.id] * 4 + [windows[3].bundle]
+    assert not list(depot.store.entries("loop/refused/"))
 
 
 def test_only_the_first_window_has_the_first_training_time(depot, trainer):
@@ -427,7 +441,9 @@ def test_class_that_the_oracle_lacks_needs_a_drive_to_replay(depot, oracle, bund
 
 def test_candidate_that_unlearnt_such_a_class_fails_whatever_the_gate_says(trainer):
     material = Material([], [], [], None, [], None, ())
-    outcome = replace(trainer(material, None), agreement={"cone": 0.2, "buggy": None})
+    outcome = replace(
+        trainer(material, CloudSettings(store="-", credentials="-")), agreement={"cone": 0.2, "buggy": None}
+    )
     report = report_on(Window(number=1, parts=[], skipped={}), material, outcome, 0)
     assert not report.summary.passed and "cone" in report.summary.reason
     assert "buggy, which the oracle doesn't know, is not judged" in report.gate
