@@ -96,15 +96,16 @@ class Chores:
             self.store.put(STATUS_KEY, status.model_dump_json().encode())
             self.status = status
 
-    def wait(self, jobs: Collection["futures.Future[Any]"]) -> None:
-        """Until one of the jobs is done. A store that fails meanwhile doesn't cost their work."""
+    def wait(self, jobs: Collection["futures.Future[Any]"], seconds: float) -> None:
+        """Until one of the jobs is done, or the time is up. A store that fails meanwhile doesn't cost their work."""
+        end_s = time.monotonic() + seconds
         while True:
             try:
                 self.do()
             except StoreError as error:
                 self.fault = str(error)
             self.sleep(0)
-            if futures.wait(jobs, _TICK_S, futures.FIRST_COMPLETED).done:
+            if futures.wait(jobs, _TICK_S, futures.FIRST_COMPLETED).done or time.monotonic() >= end_s:
                 return
 
     def idle(self) -> None:

@@ -38,21 +38,29 @@ class RayWorkers:
         self._ray = ray
         # By default a worker with a GPU ends after each job, and would load the oracle for each.
         self._attempt = ray.remote(max_calls=0, max_retries=0)(attempt)
+        self._tasks: dict[Future[Any], Any] = {}
 
     def count(self) -> int:
         """The GPUs, or else the nodes that have CPUs."""
         return self._slots()[0]
 
     def submit(self, job: Callable[[], _T]) -> "Future[_T | Exception]":
-        """Queues a job. It waits for as long as no node can take it."""
+        """Queues a job. It waits while no node can take it."""
         outcome: Future[_T | Exception] = Future()
 
         def settle(done: "Future[Any]") -> None:
+            del self._tasks[outcome]
             error = done.exception()
             outcome.set_result(WorkerError(f"Ray lost the job ({type(error).__name__})") if error else done.result())
 
-        self._attempt.options(**self._slots()[1]).remote(job).future().add_done_callback(settle)
+        task = self._tasks[outcome] = self._attempt.options(**self._slots()[1]).remote(job)
+        task.future().add_done_callback(settle)
         return outcome
+
+    def abandon(self, job: "Future[Any]") -> None:
+        """Takes the job off the queue, or has its worker exit."""
+        if (task := self._tasks.get(job)) is not None:
+            self._ray.cancel(task, force=True)
 
     def close(self) -> None:
         """Leaves the cluster, which ends this driver's jobs."""

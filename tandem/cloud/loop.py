@@ -26,6 +26,8 @@ from tandem.storage.opening import open_store
 from tandem.storage.retention import keep_days
 from tandem.storage.store import Store, StoreError
 
+_SLOWEST_LABEL_S = 10  # for one frame
+
 _log = logging.getLogger(__name__)
 
 
@@ -81,7 +83,7 @@ class Loop:
         ending.callback(chores.leave)
         workers = self._open_workers(settings.ray)
         ending.callback(workers.close)
-        self._dispatch = Dispatch(workers, chores.wait, partial(prepare, settings.oracle))
+        self._dispatch = Dispatch(workers, chores.wait, partial(prepare, settings.oracle), settings.hang_s)
         chores.poll()
         chores.now("loading the oracle")
         provided = Provided(drives, human, self._dispatch.warm_up())
@@ -90,7 +92,8 @@ class Loop:
             self._publish(self._given)
         if drives:
             chores.now(f"labelling {len(drives)} frames of the drives to replay")
-        self._provided = replace(provided, drives=self._dispatch.one(partial(label_pictures, drives, settings.oracle)))
+        job = partial(label_pictures, drives, settings.oracle)
+        self._provided = replace(provided, drives=self._dispatch.one(job, _SLOWEST_LABEL_S * len(drives)))
         chores.poll()
 
     def _first_parent(self) -> Bundle | None:

@@ -40,6 +40,7 @@ class _LoopSettings(Settings):
     first_training_s: float = Field(
         0.0, ge=0, description="The same for a first window with nothing to build on; 0 is training_s."
     )
+    hang_s: float = Field(3600.0, ge=1, description="How long past its time a job may run before it counts as hung.")
     day_share: float = Field(0.5, gt=0, le=1, description="The share of any 24 hours that may go on windows.")
     backlog_hours: float = Field(12.0, ge=0, description="The most video that may wait. Past it the oldest is skipped.")
 

@@ -46,7 +46,7 @@ def label_window(window: Window, chores: Chores, dispatch: Dispatch, settings: C
     is_unwanted = chores.unwanted()
     lacking = [each for each in parts if each.name.upload_key not in done and not is_unwanted(each.name)]
     with chores.spending() as spent_s:
-        for part, outcome in dispatch.each(lacking, job_for):
+        for part, outcome in dispatch.each(lacking, job_for, settings.labelling_s):
             if isinstance(outcome, BadSegmentError | WorkerError):
                 chores.set_aside(part.name, outcome)
             elif isinstance(outcome, Exception):

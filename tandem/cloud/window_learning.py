@@ -9,7 +9,7 @@ import numpy as np
 from tandem.cloud import lineage
 from tandem.cloud.chores import Chores
 from tandem.cloud.dispatch import Dispatch
-from tandem.cloud.learning import BadWindowError, Material, Outcome, has_weights, learn
+from tandem.cloud.learning import BadWindowError, Material, Outcome, has_weights, learn, training_s
 from tandem.cloud.ledger import Window
 from tandem.cloud.provided import Provided, check_own_classes
 from tandem.cloud.refused import keep_refused, read_refused
@@ -35,7 +35,7 @@ def learn_window(
     outcome: Outcome | Exception
     with chores.spending() as spent_s:
         try:
-            outcome = dispatch.one(partial(learn, material, settings))
+            outcome = dispatch.one(partial(learn, material, settings), training_s(material, settings))
         except BadWindowError as error:
             outcome = error
         except WorkerError as error:

@@ -32,6 +32,9 @@ class Workers(Protocol):
     def submit(self, job: Callable[[], _T]) -> "Future[_T | Exception]":
         """What `attempt` will make of the job, or a WorkerError if its worker dies."""
 
+    def abandon(self, job: "Future[Any]") -> None:
+        """Ends a job, with its worker."""
+
     def close(self) -> None:
         """Ends all jobs at once."""
 
@@ -75,6 +78,12 @@ class LocalWorker:
     def submit(self, job: Callable[[], _T]) -> "Future[_T | Exception]":
         """Queues a job."""
         return self._queue.submit(self._call, job)
+
+    def abandon(self, job: "Future[Any]") -> None:
+        """Kills the child, if it is at that job."""
+        with self._lock:
+            if not job.cancel() and not job.done() and self._child:
+                self._child[0].kill()
 
     def close(self) -> None:
         """Kills the child."""

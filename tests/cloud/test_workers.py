@@ -8,6 +8,7 @@ from functools import partial
 
 import pytest
 
+from tandem.cloud import dispatch
 from tandem.cloud.cluster import RayWorkers, slots
 from tandem.cloud.dispatch import Dispatch
 from tandem.cloud.lease import Lease, RivalError
@@ -31,11 +32,22 @@ time.sleep(600)
 def test_job_that_crashes_its_worker_is_given_up_and_the_others_are_done():
     worker = LocalWorker()
     jobs = {"crash": partial(signal.raise_signal, signal.SIGKILL), "first": os.getpid, "last": os.getpid}
-    outcomes = dict(Dispatch(worker, futures.wait, os.getpid).each(jobs, jobs.get))
+    outcomes = dict(Dispatch(worker, futures.wait, os.getpid, 600).each(jobs, jobs.get))
     asleep = worker.submit(partial(time.sleep, 600))
     worker.close()
     assert isinstance(outcomes["crash"], WorkerError) and "signal 9" in str(outcomes["crash"])
     assert outcomes["first"] == outcomes["last"] != os.getpid() and asleep.done()
+
+
+def test_worker_that_hangs_is_replaced_and_its_job_given_up(monkeypatch):
+    monkeypatch.setattr(dispatch, "TRIES", 1)
+    worker = LocalWorker()
+    jobs = Dispatch(worker, futures.wait, os.getpid, 600)
+    first = jobs.warm_up()
+    with pytest.raises(WorkerError, match="no answer"):
+        jobs.one(partial(signal.raise_signal, signal.SIGSTOP), seconds=-599.5)
+    assert jobs.warm_up() != first
+    worker.close()
 
 
 def test_killed_cloud_leaves_no_worker_and_its_successor_need_not_wait(tmp_path):
