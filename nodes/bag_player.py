@@ -22,7 +22,7 @@ from tandem.sources.input_name import InputName
 from tandem.sources.inputs import open_source
 from tandem_ros.msg import FrameReport
 
-from .wiring.messages import LATCHED
+from .wiring.messages import LATCHED, stamp_ns
 from .wiring.node import TandemNode, run
 
 _QUEUE = 1000
@@ -67,7 +67,7 @@ class BagPlayer(TandemNode):
         self._clocks = self.create_publisher(Clock, "/clock", 10)
         self._now_ns = min(int(each.times_ns[0]) for each in self._replay.topics.values())
         self._is_ready = False
-        self._answered = 0  # frames up to the newest answer, dropped ones too
+        self._answered_ns: int | None = None  # the stamp of the newest answer since a frame was sent
         self._news = threading.Event()
         self._stop = threading.Event()
         self.create_subscription(Empty, "replay_ready", self._take_ready, LATCHED)
@@ -85,22 +85,22 @@ class BagPlayer(TandemNode):
         self._is_ready = True
 
     def _take_report(self, report: FrameReport) -> None:
-        self._answered = report.frame + 1
+        self._answered_ns = stamp_ns(report.header)
         self._news.set()
 
     def _play(self) -> str:
         self._wait("the other nodes", self._has_listeners)
         if self.count_publishers(self.topic("detections")) > 1:
             raise InputError("Another node publishes detections here. Give another namespace, or ROS_DOMAIN_ID.")
-        frames, due_s = 0, time.monotonic()
+        frames, sent_ns, due_s = 0, None, time.monotonic()
         for played in self._replay.messages():
             due_s = self._run_clock_to(played.time_ns, due_s)
             if played.topic == "image":
                 if self._settings.every_frame or frames == 1:
-                    self._wait_for_answer(frames)
-                frames += 1
+                    self._wait_for_answer(sent_ns)
+                frames, sent_ns, self._answered_ns = frames + 1, played.stamp_ns, None
             self._outputs[played.topic].publish(played.content)
-        self._wait_for_answer(frames)
+        self._wait_for_answer(sent_ns)
         for each in self._outputs.values():
             each.wait_for_all_acked(Duration(seconds=5))
         camera = self._replay.camera
@@ -128,14 +128,14 @@ class BagPlayer(TandemNode):
         self._tick(time_ns)
         return due_s
 
-    def _wait_for_answer(self, frames: int) -> None:
-        self._wait(f"the answer to frame {frames - 1}", lambda: self._answered >= frames)
+    def _wait_for_answer(self, sent_ns: int | None) -> None:
+        self._wait("the vehicle's answer", lambda: self._answered_ns == sent_ns)
 
     def _wait(self, what: str, is_done: Callable[[], bool]) -> None:
         deadline_s = time.monotonic() + _PATIENCE_S
         while not is_done():
             if time.monotonic() > deadline_s:
-                raise TandemError(f"Waited {_PATIENCE_S:g} s for {what}. See their messages above.")
+                raise TandemError(f"Waited {_PATIENCE_S:g} s for {what}. See the nodes' messages above.")
             if not self._news.wait(4 * _TICK_S):
                 self._tick(self._now_ns)
             self._news.clear()

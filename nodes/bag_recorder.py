@@ -3,7 +3,7 @@
 import time
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from pydantic import Field
 from rosbags.rosbag2 import StoragePlugin, Writer
@@ -22,7 +22,7 @@ from .wiring.node import TandemNode, run
 
 _QUEUE = 1000
 _IMAGE_QUEUE = 50
-_METADATA_VERSION = 8  # 9 writes QoS in a way that Humble can't read
+_METADATA_VERSION: Final = 8  # 9 writes QoS in a way that Humble can't read
 _TOPICS = {
     "detections": Detection2DArray,
     "report": FrameReport,

@@ -22,7 +22,7 @@ def boxes_in(message: Any) -> Detections:
     with np.errstate(over="ignore"):
         table = np.array(rows, np.float32).reshape(-1, 5)
     labels = np.array([classes.index(name) for name in names], np.int64)
-    return Detections(table[:, :4], table[:, 4], labels, classes)[np.isfinite(table).all(1)]
+    return Detections(table[:, :4], table[:, 4], labels, classes)[np.asarray(np.isfinite(table).all(1))]
 
 
 def truth_in(message: Any) -> Truth:
@@ -30,5 +30,5 @@ def truth_in(message: Any) -> Truth:
     boxes = boxes_in(message)
     is_region = np.array([marks_region(name) for name in boxes.names], bool)
     objects = boxes[~is_region]
-    has_no_area = (objects.xyxy[:, 2:] <= objects.xyxy[:, :2]).any(1)
+    has_no_area = np.asarray((objects.xyxy[:, 2:] <= objects.xyxy[:, :2]).any(1))
     return Truth(objects, has_no_area, boxes.xyxy[is_region])

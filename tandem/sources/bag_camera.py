@@ -81,7 +81,7 @@ class BagCamera:
         image = decode_raw(message) if self.topic.type == IMAGE else decode_compressed(message.data)
         if image.shape[0] * image.shape[1] > MAX_PIXELS:
             raise InputError(f"It has over {MAX_PIXELS // 10**6} million pixels.")
-        return np.require(image, requirements="CW")
+        return np.require(image, requirements=("C", "W"))
 
     def skip(self, index: int, fault: InputError) -> None:
         """Counts a broken frame. The first gets a warning."""

@@ -34,7 +34,8 @@ class McapFile:
 
     def scan(self) -> Contents:
         """A chunk is opened only if it has no index after it, or to find what a channel is."""
-        found, chunks = _Findings(), []
+        found = _Findings()
+        chunks: list[int] = []
         indexes: list[bytes] | None = None  # those after the newest chunk, until another kind of record comes
         is_whole = False
         for kind, at, size in _records(self._file, len(MAGIC)):

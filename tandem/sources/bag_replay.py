@@ -9,7 +9,7 @@ import numpy as np
 from tandem.core.errors import InputError
 from tandem.sources.bag_camera import BagCamera
 from tandem.sources.bag_topics import truth_topic
-from tandem.sources.bag_types import CAMERA_INFO, parse
+from tandem.sources.bag_types import CAMERA_INFO, parse, stamp_ns
 
 _log = logging.getLogger(__name__)
 
@@ -19,7 +19,8 @@ class Played:
     """One message, as it was recorded."""
 
     topic: str  # image, camera_info or truth
-    time_ns: int
+    time_ns: int  # when it was recorded
+    stamp_ns: int
     content: bytes  # CDR
 
 
@@ -60,6 +61,6 @@ class BagReplay:
                 else:
                     skipped += 1
             else:
-                yield Played(names[number], time_ns, content)
+                yield Played(names[number], time_ns, stamp_ns(message), content)
         if skipped:
             _log.warning("Skipped %d broken messages of truth or camera_info in %s.", skipped, self.camera.bag.name)

@@ -60,7 +60,7 @@ def unpacked(content: bytes, compression: str) -> bytes:
     if compression not in ("zstd", "lz4"):
         raise InputError(f"Its compression {compression[:20]!r} is neither zstd nor lz4.")
     unpacker = zstd.ZstdDecompressor() if compression == "zstd" else lz4.frame.LZ4FrameDecompressor()
-    pieces = []
+    pieces: list[bytes] = []
     try:
         # In steps, since lz4 sets aside as much memory as it is allowed to fill.
         for _ in range(MAX_RECORD_BYTES >> 22):

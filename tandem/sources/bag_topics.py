@@ -17,7 +17,8 @@ def image_topic(bag: Bag, name: str = "") -> Topic:
     images = [each for each in bag.topics if each.type in (IMAGE, COMPRESSED_IMAGE) and len(each)]
     if not images:
         fault = "has no Image or CompressedImage messages" if any(map(len, bag.topics)) else "holds no messages"
-        raise InputError(f"The bag {bag.name} {fault}. Record a camera's topic. Its topics: {listing(bag.topics)}.")
+        advice = "It is cut off, so copy it again" if bag.is_cut_off else "Record a camera's topic"
+        raise InputError(f"The bag {bag.name} {fault}. {advice}. Its topics: {listing(bag.topics)}.")
     if name:
         topic = bag.find(name, IMAGE, COMPRESSED_IMAGE) or bag.find(name + _COMPRESSED, COMPRESSED_IMAGE)
         if topic is None:

@@ -49,13 +49,16 @@ def test_a_bag_is_answered_frame_by_frame_recorded_and_scored_and_the_launch_end
     assert "skipped 1 broken" in bench.log and "Traceback" not in bench.log
 
 
-def test_compressed_frames_with_no_truth_are_recorded_and_fail_a_least_ap(bench, tmp_path, bundle_path):
-    bag, out = write_bag(tmp_path / "drive", drive_messages(range(5), form=compressed), "SQLITE3"), tmp_path / "out"
-    launch = bench.launch("replay", bag=bag, bundle=bundle_path, out=out, images="true", rate=0, min_ap50=0.1)
+def test_a_flood_of_frames_is_answered_from_first_to_last_and_no_truth_fails_a_least_ap(bench, tmp_path, bundle_path):
+    bag, out = write_bag(tmp_path / "drive", drive_messages(range(40), form=compressed), "SQLITE3"), tmp_path / "out"
+    options = {"images": "true", "rate": 0, "every_frame": "false", "min_ap50": 0.1}
+    launch = bench.launch("replay", bag=bag, bundle=bundle_path, out=out, **options)
     with pytest.raises(NodeFailedError, match="scorer"):
         bench.until(lambda: not launch.watch())
-    launch.stop()
-    assert open_source(out).count() == len(recorded(out)[0]["/tandem/detections"]) == 5
+    bench.until(lambda: "Recorded" in bench.log)
+    answered = [stamp_ns(message) for _, message in recorded(out)[0]["/tandem/detections"]]
+    assert (answered[0], answered[-1]) == (stamp_of(0), stamp_of(39))
+    assert list(open_source(out).frames())[-1].stamp_ns == stamp_of(39)
     assert "No truth has come" in bench.log
 
 
