@@ -21,6 +21,7 @@ from tandem.runtime.model import Model
 
 _LOG = logging.getLogger(__name__)
 _SAMPLES, _MEMORY_S = 9, 1.0
+_MOST_DECODERS = 8  # each also waits for its caller to get Python's lock back, so two hold up 50 vehicles
 
 
 class Batched(Protocol):
@@ -45,8 +46,7 @@ class _Decoded(Job):
 class Batcher:
     """A batch is whatever has come while the last one ran, so no request waits for others to join it."""
 
-    def __init__(self, queue_limit: int, workers: int) -> None:
-        self._workers = workers
+    def __init__(self, queue_limit: int) -> None:
         self._lock = threading.Lock()
         self._decoders: Decoders | None = None  # started by the first request, since most servers have no GPU
         self.queue = FairQueue(queue_limit)
@@ -82,10 +82,10 @@ class Batcher:
 
     def _decode(self, model: Model, strategy: Strategy, payload: bytes) -> Array:
         assert strategy.codec is not None
-        if not isinstance(codec := model.manifest.codecs[strategy.codec], FeatureCodec) or os.environ.get("NOPOOL"):
+        if not isinstance(codec := model.manifest.codecs[strategy.codec], FeatureCodec):
             return model.coder(strategy.codec).decode(payload)
         with self._lock:
-            decoders = self._decoders = self._decoders or Decoders(self._workers)
+            decoders = self._decoders = self._decoders or Decoders(min(len(os.sched_getaffinity(0)), _MOST_DECODERS))
         return decoders.decode(model.bundle.parts[codec.tables], payload)
 
     def _gather(self, first: _Decoded, delay_ms: float) -> list[_Decoded]:

@@ -59,7 +59,7 @@ class EdgeServer:
         )
         self._rollout = Rollout(settings, self._tails.serve) if settings.credentials else None
         self._queue = FairQueue(settings.queue_limit)
-        self._batcher = Batcher(settings.queue_limit, settings.workers)
+        self._batcher = Batcher(settings.queue_limit)
         self._desk = Desk(self._tails, self._queue, self._batcher, self._pretrained, self._rollout)
         self._closed = threading.Event()
         self._server: grpc.Server | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib.util
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -102,7 +103,10 @@ def _on_gpu(bundle: Bundle, strategies: dict[bytes, Strategy]) -> dict[bytes, Ba
     if (device := best_device()).type == "cpu":
         return {}
     model = AcceleratedModel(bundle, device)
-    return {tail_id: graphs for tail_id, each in strategies.items() if (graphs := model.batched(each))}
+    batched = {tail_id: graphs for tail_id, each in strategies.items() if (graphs := model.batched(each))}
+    gc.collect()
+    gc.freeze()  # or each full collection would go through torch's objects, and stall every request meanwhile
+    return dict(batched)
 
 
 def _warmed_up(bundle: Bundle, strategies: Sequence[Strategy], engine: Engine) -> Model:

@@ -27,8 +27,8 @@ _MAX_BYTES = 4_000_000_000  # of pictures
 _TABLE_EXAMPLES = 200
 _LEAST_STEPS = 20
 _LABELLING_SHARE, _MEASURING_SHARE = 0.1, 0.2  # of the time, at most
-_EXPORT_S = 25.0
-_FRAME_S = {"cpu": 1.0, "cuda": 0.08}  # to measure every strategy on one frame
+_EXPORT_S = 35.0
+_FRAME_S = {"cpu": 1.0, "cuda": 0.2}  # to measure every strategy on one frame
 
 
 def open_large_for(job: Job, settings: TrainSettings) -> LargeModel:

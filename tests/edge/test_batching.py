@@ -31,7 +31,7 @@ def served(bundle_path, drive):
     model = tandem.load(bundle_path, 1)
     strategy = model.manifest.strategy("jpeg-q75")
     payloads = [model.begin(each.image).encode(strategy) for each in open_source(drive).frames(range(0, 60, 10))]
-    batcher, graphs = Batcher(128, 2), Graphs(model, strategy)
+    batcher, graphs = Batcher(128), Graphs(model, strategy)
 
     def finish_together(times_left_ms):
         with ThreadPoolExecutor(len(times_left_ms)) as pool:
