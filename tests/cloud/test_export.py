@@ -13,7 +13,7 @@ from tandem.scoring.labels import read_labels
 from tandem.scoring.truth import truth_from_oracle
 from tandem.storage.folder import FolderStore
 from tandem.storage.layout import SegmentName
-from tandem.storage.retention import forget
+from tandem.storage.retention import forget, keep_days
 from tandem.training.job import open_job
 from tandem.training.settings import TrainSettings
 from tests.cloud.depot import ColourOracle
@@ -24,15 +24,16 @@ START_MS = 1_767_225_600_000  # 2026-01-01 UTC
 
 def store_sample(store, vehicle, day):
     name = SegmentName(START_MS + day * 86_400_000, START_MS + day * 86_400_000 + 2000, vehicle, "0" * 8)
-    frames = [Frame(index, scene(index)[0]) for index in range(6)]
+    frames = [Frame(index, scene(index)[0]) for index in range(8)]
     truths = [truth_from_oracle(ColourOracle().detect(each.image), (WIDTH, HEIGHT)) for each in frames]
-    pictures = [Picture.of("", frame, truth, False) for frame, truth in zip(frames, truths, strict=True)]
+    pictures = [Picture.of("", frame, truth, frame.index >= 6) for frame, truth in zip(frames, truths, strict=True)]
     write_sample(store, name, 1, pictures, "model-labelled")
 
 
 @pytest.fixture
 def store(tmp_path):
     store = FolderStore(tmp_path / "store")
+    keep_days(store, 7)
     for vehicle, day in (("van", 0), ("van", 1), ("bus", 1)):
         store_sample(store, vehicle, day)
     return store
@@ -62,6 +63,23 @@ def test_export_is_a_coco_data_set_of_the_oracles_boxes(store, tmp_path):
     assert {each["file_name"] for each in coco.imgs.values()} == {each.name for each in tmp_path.glob("out/images/*")}
     assert sorted((each["category_id"], each["bbox"]) for each in coco.imgToAnns[1]) == sorted(scene(0)[1])
     assert len(coco.imgs) == 18 and "Model-labelled" in content["info"]["description"]
+
+
+def test_held_out_frames_are_exported_apart_and_become_the_human_set_once_corrected(store, tmp_path):
+    training = export(store, tmp_path / "out")
+    folder = tmp_path / "out" / "held_out"
+    content = json.loads((folder / "labels.json").read_text())
+    frames = [{each["file_name"].split("-")[3] for each in one["images"]} for one in (training, content)]
+    assert frames[1] == {"00006", "00007"} and not frames[0] & frames[1]
+    assert content["categories"] == training["categories"]
+    content["annotations"].pop()
+    (folder / "labels.json").write_text(json.dumps(content))
+    assert len(human_pictures(str(folder / "images"), str(folder / "labels.json"))) == 6
+
+
+@pytest.mark.parametrize(("asked", "given"), [("Person, cars", ["person", "car"]), ("", ["person", "bicycle", "car"])])
+def test_export_pairs_class_names_as_train_does(store, tmp_path, asked, given):
+    assert [each["name"] for each in export(store, tmp_path / "out", "--classes", asked)["categories"]] == given
 
 
 def test_export_by_vehicle_and_time_and_never_of_what_was_forgotten(store, tmp_path):
@@ -100,3 +118,8 @@ def test_train_takes_corrected_labels_back_with_a_new_class(store, tmp_path):
     assert job.truth == "the labels in corrected.json, of whose 18 images 17 are model-labelled and unchanged"
     (drive,) = job.drives
     assert sorted(drive.truth(next(drive.source.frames())).boxes.names) == ["car", "person", "traffic cone"]
+
+
+def test_only_its_owner_may_read_it(store, tmp_path):
+    export(store, tmp_path / "out")
+    assert (tmp_path / "out").stat().st_mode & 0o777 == 0o700
