@@ -4,6 +4,7 @@ launch:
 - arg: {name: keep_days, default: "0", description: "How long the store keeps video; 0 takes what it has recorded."}
 - arg: {name: bundle, default: "", description: "A trained or imported bundle to build on."}
 - arg: {name: replay, default: "", description: "Drives that no candidate may forget, separated by commas."}
+- arg: {name: replay_labels, default: "", description: "Their label files, in that order; empty where the oracle labels."}
 - arg: {name: human, default: "", description: "A video or a folder of images, with people's labels, for the gate."}
 - arg: {name: human_labels, default: "", description: "Their COCO file."}
 - arg: {name: promote, default: "false", description: "Release each candidate that passes to all vehicles."}
@@ -27,6 +28,7 @@ launch:
     - {name: keep_days, value: $(var keep_days)}
     - {name: bundle, value: $(var bundle), type: str}
     - {name: replay, value: $(var replay), type: str}
+    - {name: replay_labels, value: $(var replay_labels), type: str}
     - {name: human, value: $(var human), type: str}
     - {name: human_labels, value: $(var human_labels), type: str}
     - {name: promote, value: $(var promote)}

@@ -18,7 +18,8 @@ from tandem.core.answers import Detections
 from tandem.core.errors import InputError, TandemError
 from tandem.core.frame import Frame
 from tandem.runtime.model import Model
-from tandem.scoring.truth import truth_from_oracle
+from tandem.scoring.class_names import map_classes
+from tandem.scoring.truth import Truth, truth_from_oracle
 from tandem.storage.segment import Segment
 
 if TYPE_CHECKING:
@@ -61,11 +62,25 @@ def prepare(oracle: str) -> tuple[str, ...]:
 
 
 def label_pictures(pictures: Sequence[Picture], oracle: str) -> list[Picture]:
-    """The same pictures, with the oracle's truth."""
-    found = (loaded(oracle).detect(each.frame().image) for each in pictures)
-    return [
-        replace(each, truth=truth_from_oracle(boxes, each.size)) for each, boxes in zip(pictures, found, strict=True)
-    ]
+    """The same pictures, with the oracle's truth for each class that their own labels don't have."""
+    found = (truth_from_oracle(loaded(oracle).detect(each.frame().image), each.size) for each in pictures)
+    return [replace(each, truth=_filled(each.truth, truth)) for each, truth in zip(pictures, found, strict=True)]
+
+
+def _filled(given: Truth, oracles: Truth) -> Truth:
+    own, found = given.boxes, oracles.boxes
+    if not own.classes:
+        return oracles
+    others = tuple(name for name, partners in map_classes(found.classes, own.classes).pairs.items() if not partners)
+    added = np.array([name in others for name in found.names], bool)
+    found, classes = found[added], own.classes + others
+    boxes = Detections(
+        np.concatenate([own.xyxy, found.xyxy]),
+        np.concatenate([own.scores, found.scores]),
+        np.array([classes.index(name) for name in (*own.names, *found.names)], np.int64),
+        classes,
+    )
+    return Truth(boxes, np.concatenate([given.ignored, oracles.ignored[added]]), given.regions)
 
 
 def label_segment(

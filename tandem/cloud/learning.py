@@ -72,8 +72,16 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
     new, earlier = examples(material.new), examples(material.earlier)
     own = own_classes(task.classes, material.oracle_classes)
     teacher = Teacher(material.teacher, own) if own and material.teacher else None
-    if teacher:
-        new, earlier = list(map(teacher.taught, new)), list(map(teacher.taught, earlier))
+    taught = list(map(teacher.taught, [*new, *earlier])) if teacher else []
+    if teacher:  # where people have labelled those classes, their boxes stand
+        lacking = [own_classes(own, each.truth.boxes.classes) for each in material.earlier]
+        new, earlier = (
+            taught[: len(new)],
+            [
+                theirs if lacks else given
+                for given, theirs, lacks in zip(earlier, taught[len(new) :], lacking, strict=True)
+            ],
+        )
     for is_held_out, use in ((False, "training"), (True, "held-out")):
         if all(in_classes(each.truth, task.classes).ignored.all() for each in new if each.validates == is_held_out):
             raise BadWindowError(f"Its {use} frames show none of these: {', '.join(task.classes)}.")
@@ -99,7 +107,7 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
         settings,
         promoted=material.promoted,
     )
-    return Outcome(candidate, verdict, teacher.agreement(candidate, [*new, *earlier]) if teacher else {})
+    return Outcome(candidate, verdict, teacher.agreement(candidate, taught) if teacher else {})
 
 
 def check_detector(backbone: str, classes: tuple[str, ...]) -> None:

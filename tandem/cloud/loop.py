@@ -76,7 +76,7 @@ class Loop:
     def _start(self, ending: ExitStack) -> None:
         chores, settings = self.chores, self._settings
         human = human_pictures(settings.human, settings.human_labels)
-        drives = replay_pictures(settings.replay, settings.replay_frames // 2)
+        drives = replay_pictures(settings.replay, settings.replay_labels, settings.replay_frames // 2)
         self._store.retried(partial(keep_days, self._bare_store, settings.keep_days))
         chores.lease.take(chores.sleep)
         chores.ledger = Ledger.read(self._store)

@@ -31,12 +31,13 @@ class Teacher:
         self._classes = classes
 
     def taught(self, example: Example) -> Example:
-        """The example with this teacher's boxes too. They replace the oracle's for the same objects."""
+        """The example with this teacher's boxes too. They replace others of its classes, or of the same objects."""
         truth, found = example.truth, self._model.detect(example.frame.image)
         found = found[np.isin(found.names, self._classes) & (found.scores >= _DOUBTFUL_SCORE)]
         found = in_classes(Truth(found, np.zeros(len(found), bool)), truth.boxes.classes).boxes
         sure = found.scores >= _SURE_SCORE
         kept = match(_classless(truth.boxes), Truth(_classless(found[sure]), np.zeros(sure.sum(), bool))) != RIGHT
+        kept &= ~np.isin(truth.boxes.names, self._classes)
         boxes = Detections(
             np.concatenate([truth.boxes.xyxy[kept], found.xyxy]),
             np.concatenate([truth.boxes.scores[kept], np.where(sure, np.float32(1), found.scores)]),

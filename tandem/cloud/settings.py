@@ -18,6 +18,7 @@ class _LoopSettings(Settings):
     keep_days: float = Field(0.0, ge=0, description="How long the store keeps video; 0 takes what it has recorded.")
     bundle: str = Field("", description="A trained or imported bundle to build on. It is published, once.")
     replay: str = Field("", description="Drives that no candidate may forget: videos or folders, separated by commas.")
+    replay_labels: str = Field("", description="Their label files, in that order; empty where the oracle labels.")
     human: str = Field("", description="A video or a folder of images, with people's labels, for the gate.")
     human_labels: str = Field("", description="Their COCO file.")
     promote: bool = Field(False, description="Release each candidate that passes to all vehicles.")

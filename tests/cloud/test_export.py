@@ -5,7 +5,8 @@ from faster_coco_eval import COCO
 from typer.testing import CliRunner
 
 from tandem.cli.main import app
-from tandem.cloud.drives import human_pictures
+from tandem.cloud import labelling
+from tandem.cloud.drives import human_pictures, replay_pictures
 from tandem.cloud.samples import Picture, write_sample
 from tandem.core.errors import InputError
 from tandem.core.frame import Frame
@@ -118,6 +119,24 @@ def test_train_takes_corrected_labels_back_with_a_new_class(store, tmp_path):
     assert job.truth == "the labels in corrected.json, of whose 18 images 17 are model-labelled and unchanged"
     (drive,) = job.drives
     assert sorted(drive.truth(next(drive.source.frames())).boxes.names) == ["car", "person", "traffic cone"]
+
+
+def test_replay_takes_peoples_labels_and_the_oracles_only_for_classes_that_they_lack(
+    store, tmp_path, monkeypatch, drive
+):
+    content = export(store, tmp_path / "out", "--classes", "car")
+    content["categories"].append({"id": 9, "name": "buggy"})
+    content["annotations"] = [{**each, "category_id": 9} for each in content["annotations"]]
+    images, corrected = tmp_path / "out" / "images", tmp_path / "corrected.json"
+    corrected.write_text(json.dumps(content))
+    monkeypatch.setattr(labelling, "loaded", lambda _: ColourOracle())
+    pictures = labelling.label_pictures(replay_pictures(f"{drive},{images}", f",{corrected}", 60), "")
+    seen = {(each.drive == pictures[0].drive, *sorted(each.truth.boxes.names), each.held_out) for each in pictures}
+    assert seen == {(True, "car", "person", False), (True, "car", "person", True), (False, "buggy", "person", False)}
+    with pytest.raises(InputError, match="undo their corrections"):
+        replay_pictures(str(images), "", 60)
+    with pytest.raises(InputError, match="one for each drive"):
+        replay_pictures(f"{drive},{images}", str(corrected), 60)
 
 
 def test_only_its_owner_may_read_it(store, tmp_path):

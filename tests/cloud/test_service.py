@@ -22,17 +22,28 @@ from tests.synthetic import scene
 ISOLATED = ["unshare", "--user", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 
-def test_class_that_the_oracle_lacks_is_still_trained_on_and_checked(tmp_path, monkeypatch, bundle_path, drive):
+def test_class_that_the_oracle_lacks_is_still_trained_on_and_checked(
+    tmp_path, monkeypatch, bundle_path, drive, drive_labels
+):
     from tandem.training import retraining
 
     trained_on, retrain = [], retraining.retrain
     monkeypatch.setattr(labelling, "loaded", lambda _: ColourOracle(("person",)))
-    monkeypatch.setattr(retraining, "retrain", lambda *given: trained_on.extend(given[2]) or retrain(*given))
+    monkeypatch.setattr(retraining, "retrain", lambda *given: trained_on.extend(given[2:4]) or retrain(*given))
     depot = Depot(tmp_path)
     depot.upload()
-    settings = {"bundle": str(bundle_path), "replay": str(drive), "replay_frames": 16, **SHORTEST_TRAINING}
+    settings = {
+        "bundle": str(bundle_path),
+        "replay": str(drive),
+        "replay_labels": str(drive_labels),
+        "replay_frames": 16,
+        **SHORTEST_TRAINING,
+    }
     (window,) = depot.run(**settings).windows
-    assert np.mean(["car" in each.truth.boxes[~each.truth.ignored].names for each in trained_on]) > 0.7
+    assert np.mean(["car" in each.truth.boxes[~each.truth.ignored].names for each in trained_on[0]]) > 0.7
+    for each in trained_on[1]:  # the label file's own box, and not the teacher's
+        x, y, w, h = dict(scene(each.frame.index)[1])[3]
+        assert each.truth.boxes[np.isin(each.truth.boxes.names, "car")].xyxy.tolist() == [[x, y, x + w, y + h]]
     assert window.bundle and window.parent == Bundle.open(bundle_path).id and window.ap50 > 0.5
     assert "car, which the oracle doesn't know, has AP50" in depot.report(1).gate
     assert "doesn't know" not in window.reason
