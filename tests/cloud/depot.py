@@ -25,7 +25,7 @@ from tests.synthetic import FPS, scene
 
 SEGMENT_FRAMES, SEGMENT_MS = 30, 2000
 SETTINGS = {"window_s": 6, "window_frames": 24, "gap_s": 0.2, "sampler": "periodic", "poll_s": 0.01, "once": True}
-SHORTEST_TRAINING = {"training_s": 1, "steps": 2, "batch": 2, "whole_updates": "never", "judged_frames": 4}
+SHORTEST_TRAINING = {"training_s": 1, "steps": 1, "batch": 2, "whole_updates": "never", "judged_frames": 4}
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""The loop's decisions, with a canned training job. test_service.py trains for real."""
+"""The loop's decisions, with a canned training job. The Ray test of test_service.py trains for real."""
 
 import itertools
 import json
@@ -6,9 +6,10 @@ import threading
 import time
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pytest
 
-from tandem.bundle.folder import Bundle
+from tandem.bundle.folder import Bundle, digest
 from tandem.cloud import labelling, loop, provided, window_labelling, window_learning
 from tandem.cloud.gate_verdict import ALL, DEFAULT, NEW, Check, Verdict
 from tandem.cloud.learning import Material, Outcome, check_detector, learn, training_s
@@ -26,7 +27,7 @@ from tandem.storage.segment import MAX_BYTES
 from tandem.storage.store import StoreError
 from tandem.updates import known_frame
 from tests.cloud.depot import ColourOracle, Depot, segment
-from tests.synthetic import scene
+from tests.cloud.tiny_bundles import bundle
 
 
 @dataclass
@@ -61,10 +62,17 @@ def oracle(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def known(bundle_path):
-    from tandem import load
+def bundle_path(tmp_path_factory):
+    """In place of the trained one, which is slow to store."""
+    folder, weights = tmp_path_factory.mktemp("tiny") / "bundle", b"never read"
+    tiny = bundle(classes=("person", "car", "bicycle"), shallow=[0])
+    tiny.changed([weights], weights=digest(weights)).save(folder)
+    return folder
 
-    return known_frame.record(load(bundle_path, 1))
+
+@pytest.fixture(scope="module")
+def known(bundle_path):
+    return known_frame.record(Model(Bundle.open(bundle_path), threads=1))
 
 
 @pytest.fixture
@@ -237,9 +245,9 @@ def test_labelling_jobs_carry_only_what_the_students_default_strategy_needs(depo
     )
     depot.upload(count=1)
     depot.run(bundle=str(bundle_path))
-    model = Model(students[0], threads=1)
-    assert "car" in model.detect(scene(20)[0]).names
-    assert len(students[0].parts) == 1 + len(model.manifest.graphs_for(model.default_strategy.exit))
+    manifest = trainer.base.manifest
+    assert set(students[0].parts) == {manifest.profile, manifest.graphs["deep"].part}
+    assert "car" in Model(students[0], threads=1).detect(np.full((288, 512, 3), 200, np.uint8)).names
 
 
 def test_oracle_that_never_runs_stops_the_loop_and_blames_no_segment(depot, monkeypatch):
@@ -434,7 +442,7 @@ def test_drives_to_replay_and_the_human_set_reach_every_window_and_not_the_store
 
 def test_class_that_the_oracle_lacks_needs_a_drive_to_replay(depot, oracle, bundle_path):
     oracle.classes = ("person",)
-    with pytest.raises(InputError, match=r"detects car, which the oracle doesn't know.*--replay"):
+    with pytest.raises(InputError, match=r"detects car, bicycle, which the oracle doesn't know.*--replay"):
         depot.run(bundle=str(bundle_path))
     assert not ids(depot)
 

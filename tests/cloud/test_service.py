@@ -1,15 +1,16 @@
-"""The loop with real training, and as real processes."""
+"""The loop with a trained bundle, and as real processes."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tandem.bundle.folder import Bundle
-from tandem.cloud import labelling, learning
+from tandem.cloud import labelling, learning, provided
 from tandem.cloud.own_classes import Teacher, own_classes
 from tandem.cloud.status import read_status
 from tandem.core.answers import Detections
@@ -25,18 +26,23 @@ ISOLATED = ["unshare", "--user", "--map-root-user", "--net", "--pid", "--fork", 
 def test_class_that_the_oracle_lacks_is_still_trained_on_and_checked(
     tmp_path, monkeypatch, bundle_path, drive, drive_labels
 ):
-    from tandem.training import retraining
+    trained_on = []
 
-    trained_on, retrain = [], retraining.retrain
+    def retrain(parent, _task, new, earlier, *_):
+        trained_on.extend([new, earlier])
+        return parent.changed(origin={})
+
     monkeypatch.setattr(labelling, "loaded", lambda _: ColourOracle(("person",)))
-    monkeypatch.setattr(retraining, "retrain", lambda *given: trained_on.extend(given[2:4]) or retrain(*given))
+    monkeypatch.setattr(provided, "check_detector", lambda *_: None)
+    monkeypatch.setitem(sys.modules, "tandem.training.retraining", SimpleNamespace(retrain=retrain))
     depot = Depot(tmp_path)
     depot.upload()
     settings = {
         "bundle": str(bundle_path),
         "replay": str(drive),
         "replay_labels": str(drive_labels),
-        "replay_frames": 16,
+        "replay_frames": 8,
+        "window_frames": 12,
         **SHORTEST_TRAINING,
     }
     (window,) = depot.run(**settings).windows
@@ -82,7 +88,9 @@ def test_window_is_finished_on_a_ray_cluster_that_loses_a_node(tmp_path, bundle_
         pytest.skip("Ray is run only in a network namespace, and none can be made here")
     depot = Depot(tmp_path)
     names = depot.upload()
-    settings = depot.settings(oracle=bundle_path, bundle=bundle_path, ray="127.0.0.2:6379", **SHORTEST_TRAINING)
+    settings = depot.settings(
+        oracle=bundle_path, bundle=bundle_path, ray="127.0.0.2:6379", window_frames=12, **SHORTEST_TRAINING
+    )
     command = [*ISOLATED, sys.executable, Path(__file__).with_name("ray_cluster.py"), tmp_path, *options(settings)]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False)
