@@ -13,6 +13,7 @@ from tandem.cloud.samples import Picture
 from tandem.cloud.settings import CloudSettings
 from tandem.core.errors import TandemError
 from tandem.scoring.truth import in_classes
+from tandem.storage.layout import SegmentName
 from tandem.training.frames import Example, example_of
 from tandem.training.job import best_size
 from tandem.training.settings import ROAD_USERS
@@ -37,6 +38,12 @@ class Material:
     oracle_classes: tuple[str, ...]
     promoted: Bundle | None = None  # what the fleet runs, if that is one of the rivals
     refused: Bundle | None = None  # what training goes on from, if the parent has no weights
+    refused_uploads: frozenset[str] = frozenset()  # the keys of those that it learnt from
+
+    @property
+    def uploads(self) -> frozenset[str]:
+        """The keys of the uploads that go into the candidate, directly or by way of `refused`."""
+        return self.refused_uploads | {each.drive for each in (*self.new, *self.earlier) if SegmentName.of(each.drive)}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The loop's side of learning: it gathers a window's material, and publishes what passes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from tandem.cloud.settings import CloudSettings
 from tandem.cloud.status import WindowReport
 from tandem.cloud.workers import WorkerError
 from tandem.core.errors import TandemError
+from tandem.storage.layout import SegmentName
 
 
 def learn_window(
@@ -43,18 +45,15 @@ def learn_window(
                 f"The training on window {window.number} keeps failing: {error}. Give the workers more memory, or "
                 "lower batch or replay_frames. The next run goes on with this window."
             ) from error
-    is_unwanted, used = chores.unwanted(), {each.drive for each in (*material.new, *material.earlier)}
     parents = lineage.in_good_standing(chores.publisher.published())[-1:]
-    if parents != ([material.parent.id] if material.parent else []) or any(
-        each.name.upload_key in used and is_unwanted(each.name) for each in samples
-    ):
+    if parents != ([material.parent.id] if material.parent else []) or _is_withdrawn(material.uploads, chores):
         return None
     report = report_on(window, material, outcome, spent_s())
     chores.save()
     if isinstance(outcome, Outcome) and settings.candidates:
         outcome.candidate.save(Path(settings.candidates).expanduser() / outcome.candidate.id)
     if isinstance(outcome, Outcome) and not report.summary.passed and not has_weights(material.parent):
-        keep_refused(chores.store, material.parent, outcome.candidate)
+        keep_refused(chores.store, material.parent, outcome.candidate, material.uploads)
     save_report(chores.store, report)  # first, so that a restart knows which bundle to look for
     if isinstance(outcome, Outcome) and report.summary.passed:
         note = {"window": window.number, "parent": report.summary.parent, "ap50": report.summary.ap50}
@@ -82,6 +81,14 @@ def _material(
     rivals = {each: fetch(each) for each in lineage.rivals(good, promoted, settings.earlier_bundles)}
     own = check_own_classes(parent, provided.oracle_classes, settings)
     teacher = fetch(lineage.founder(published, good[-1])) if own else None
-    refused = None if has_weights(parent) else read_refused(store, parent, settings.backbone)
     others, in_use = list(rivals.values()), rivals.get(promoted or "")
-    return Material(new, earlier, provided.human, parent, others, teacher, provided.oracle_classes, in_use, refused)
+    material = Material(new, earlier, provided.human, parent, others, teacher, provided.oracle_classes, in_use)
+    kept = None if has_weights(parent) else read_refused(store, parent, settings.backbone)
+    if kept is None or _is_withdrawn(kept[1], chores):
+        return material
+    return replace(material, refused=kept[0], refused_uploads=kept[1])
+
+
+def _is_withdrawn(upload_keys: Iterable[str], chores: Chores) -> bool:
+    """Whether any of them has been forgotten, or its vehicle revoked."""
+    return any(map(chores.unwanted(), filter(None, map(SegmentName.of, upload_keys))))

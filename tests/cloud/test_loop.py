@@ -141,6 +141,14 @@ def test_training_goes_on_from_the_refused_candidate_until_one_beats_an_imported
     assert not list(depot.store.entries("loop/refused/"))
 
 
+def test_refused_candidate_that_learnt_from_forgotten_video_is_not_trained_on(depot, trainer):
+    trainer.passes = False
+    depot.upload("bus"), depot.run(), depot.upload(), depot.run()
+    retention.forget(depot.store, "bus")
+    depot.upload(), depot.run()
+    assert [bool(each.refused) for each in trainer.materials] == [False, True, False]
+
+
 def test_only_the_first_window_has_the_first_training_time(depot, trainer):
     trainer.passes = False
     depot.upload(count=6)
