@@ -150,6 +150,7 @@ def forget(
     from tandem.cli.times import describe_span, span_ms
     from tandem.link.credentials import Identity
     from tandem.storage import retention
+    from tandem.storage.layout import PRIVACY
 
     if bool(vehicles) == all_vehicles:
         raise InputError("Say whose video to delete: either --vehicle NAME or --all-vehicles.")
@@ -157,6 +158,8 @@ def forget(
         raise InputError("Say which times to delete: --from TIME, --to TIME or both, or else --all-times.")
     span, own, names = span_ms(start, end, zone), FleetFolder(folder, store), split_names(vehicles)
     Identity.open(own.path, "fleet", "cloud")
+    if not any(own.store.entries(PRIVACY)) and not any(retention.pictures(own.store)):
+        raise InputError(f"{own.store.url} has never held video. Check the store's name, and that it is mounted.")
     unknown = [name for name in names or () if not own.knows(name)]
     for name in names or (None,):
         gone = retention.forget(own.store, name, *span)

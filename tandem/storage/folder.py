@@ -7,17 +7,27 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tandem.core.files import replace_durably
-from tandem.storage.store import BLOCK_BYTES, Entry, MissingError, Pace, StoreError, checked_key
+from tandem.storage.layout import PRIVACY
+from tandem.storage.store import BLOCK_BYTES, Entry, MissingError, NoStoreError, Pace, StoreError, checked_key
 
 _ABANDONED_S = 3600.0
 
 
 class FolderStore:
-    """Names that start with a dot are files on their way in, and no objects."""
+    """Names that start with a dot are files on their way in, and no objects. Only `create` makes the folder."""
 
     def __init__(self, folder: Path) -> None:
         self._root = folder.expanduser().resolve()
         self.url = str(self._root)
+        self._seen: Path | None = None
+
+    def create(self) -> None:
+        """Makes the folder for its owner alone, unless it is there, or was and has gone."""
+        if self._seen is None:
+            try:
+                self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise StoreError(f"Can't make the store {self.url}: {error.strerror}.") from error
 
     def put(self, key: str, content: bytes, pace: Pace | None = None) -> None:
         """Stores or replaces an object, whole or not at all."""
@@ -65,9 +75,25 @@ class FolderStore:
     @contextmanager
     def _faults(self, verb: str, key: str) -> Iterator[None]:
         try:
+            self._look()
             yield
         except OSError as error:
             raise StoreError(f"Can't {verb} {key} in the store {self.url}: {error.strerror}.") from error
+
+    def _look(self) -> None:
+        """A mount that drops may leave an empty folder, so what has been seen inside must stay too."""
+        inside, seen = self._root / PRIVACY, self._seen
+        if inside.exists():
+            self._seen = inside
+        elif seen != inside and self._root.exists():
+            self._seen = self._seen or self._root
+        elif seen is not None:
+            raise StoreError(f"The store {self.url} has gone. Mount it again.")
+        else:
+            raise NoStoreError(
+                f"There is no store at {self.url}. Check the path, and that it is mounted. "
+                "To make a new one, say how long it keeps video, with --keep-days N or keep_days:=N."
+            )
 
 
 def _remove_if_abandoned(path: Path) -> None:

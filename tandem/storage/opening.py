@@ -9,6 +9,8 @@ from tandem.storage.folder import FolderStore
 from tandem.storage.store import Store
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*):/(/?)(.*)", re.DOTALL)
+_WITH_KEYS = re.compile(r"[^/]*:.*@", re.DOTALL)  # a secret may hold slashes
+_HOST_AND_PORT = re.compile(r"(\[[^/]+\]|[\w.-]+):[0-9]+(/|$)")
 _GOOGLE = "https://storage.googleapis.com"
 _FORMS = "Give a folder, s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or https://HOST/BUCKET/PREFIX."
 
@@ -17,11 +19,15 @@ def open_store(url: str) -> Store:
     """The store at a folder's path or a URL. Nothing is read or sent yet; InputError if the name can't be used."""
     if not url.strip() or "\0" in url:
         raise InputError(f"No store is named. {_FORMS}")
-    if (found := _URL.fullmatch(url)) is None:
-        return FolderStore(Path(url))
-    scheme, rest = found[1].lower(), found[3]
-    if "@" in rest.partition("/")[0]:  # the URL isn't repeated, since it holds a secret
+    found = _URL.fullmatch(url)
+    rest = found[3] if found else url
+    if _WITH_KEYS.match(rest) or (found and "@" in rest.partition("/")[0]):  # so the URL isn't repeated
         raise InputError("A store's URL can't hold keys. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead.")
+    if found is None:
+        if _HOST_AND_PORT.match(url):
+            raise InputError(f"The store {url} names a server. Put https:// before it, or ./ if it is a folder.")
+        return FolderStore(Path(url))
+    scheme = found[1].lower()
     if scheme == "file":
         path = rest.removeprefix("localhost") if found[2] else f"/{rest}"
         if not path.startswith("/"):

@@ -4,24 +4,26 @@ import logging
 import math
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
 from tandem.core.errors import InputError
+from tandem.storage.folder import FolderStore
 from tandem.storage.layout import PRIVACY, SAMPLES, UPLOADS, VEHICLE_NAME, SegmentName
-from tandem.storage.store import Entry, MissingError, SelfExpiring, Store, StoreError
+from tandem.storage.store import Entry, MissingError, NoStoreError, SelfExpiring, Store, StoreError
 
 MAX_DAYS = 36500
+CLOCK_IS_SET_S = 1_735_689_600  # 2025; a computer without a battery starts long before
 
 _LOG = logging.getLogger(__name__)
 _RECORD = f"{PRIVACY}retention.json"
 _TOMBSTONES = f"{PRIVACY}forgotten/"  # each says all in its key, so one listing reads them
 _TOMBSTONE = re.compile(rf"{_TOMBSTONES}v1-([0-9]{{13}})-([0-9]{{13}})-({VEHICLE_NAME})?\.json")
+_SWEEP = re.compile(rf"{_TOMBSTONES}(sweep-v1-[0-9]{{13}}-({VEHICLE_NAME})?\.json)")
 _LAST_MS = 10**13 - 1
-_CLOCK_IS_SET_S = 1_735_689_600  # 2025; a computer without a battery starts long before
 
 
 class NoRetentionError(InputError):
@@ -55,18 +57,37 @@ class _Request:
         return self.vehicle in (None, name.vehicle) and name.start_ms <= self.end_ms and name.end_ms >= self.start_ms
 
 
+@dataclass(frozen=True, slots=True)
+class Requests:
+    """The requests to forget that have been made so far."""
+
+    spans: list[_Request]
+    sweeps: dict[str, str | None]  # those for all times, each with its vehicle: they empty a spool, whatever its clock
+
+    def __call__(self, name: SegmentName) -> bool:
+        """Whether a segment has been forgotten, going by its times."""
+        return any(request.covers(name) for request in self.spans)
+
+
 def keep_days(store: Store, asked: float = 0) -> float:
-    """Records `asked` as the days that video is kept, or with 0 reads them; InputError if nobody ever said."""
+    """Records `asked` as the days that video is kept, or with 0 reads them; InputError if nobody ever said.
+
+    Recording them is what makes a folder store.
+    """
     remedy = "Say how many days it keeps video, with --keep-days N or keep_days:=N."
     if not 0 <= asked <= MAX_DAYS:
         raise InputError(f"keep_days is {asked:g}. Give a number of days above 0, and at most {MAX_DAYS}.")
     if not asked:
         try:
             return _Record.model_validate_json(store.get(_RECORD)).keep_days
+        except NoStoreError as error:
+            raise NoRetentionError(str(error)) from error
         except MissingError as error:
             raise NoRetentionError(f"The store {store.url} has no retention period. {remedy}") from error
         except ValidationError as error:
             raise InputError(f"{_RECORD} in the store {store.url} is damaged, or too new. {remedy}") from error
+    if isinstance(store, FolderStore):
+        store.create()
     store.put(_RECORD, _Record(keep_days=asked).model_dump_json().encode())
     if isinstance(store, SelfExpiring):
         try:
@@ -78,7 +99,7 @@ def keep_days(store: Store, asked: float = 0) -> float:
 
 def is_expired(name: SegmentName, stored_s: float, days: float, now_s: float) -> bool:
     """Whether it was recorded more than `days` ago. Where the vehicle's clock was wrong, the store's counts."""
-    known_s = [time_s for time_s in (name.end_ms / 1e3, stored_s) if time_s >= _CLOCK_IS_SET_S]
+    known_s = [time_s for time_s in (name.end_ms / 1e3, stored_s) if time_s >= CLOCK_IS_SET_S]
     return bool(known_s) and now_s - min(known_s) > days * 86400
 
 
@@ -106,6 +127,8 @@ def forget(store: Store, vehicle: str | None, start_ms: int = 0, end_ms: int = _
     now_ms = math.ceil(time.time() * 1e3)
     if request.start_ms <= now_ms:
         _bury(store, _Request(request.start_ms, min(request.end_ms, now_ms), vehicle))
+    if (request.start_ms, request.end_ms) == (0, _LAST_MS):
+        store.put(f"{_TOMBSTONES}sweep-v1-{now_ms:013}-{vehicle or ''}.json", b"{}")
     found = [(name, entry.key) for name, entry in pictures(store, vehicle) if request.covers(name)]
     for name in {name for name, _ in found if name.start_ms > now_ms}:  # by a clock that runs ahead
         _bury(store, _Request(name.start_ms, name.end_ms, name.vehicle))
@@ -114,15 +137,17 @@ def forget(store: Store, vehicle: str | None, start_ms: int = 0, end_ms: int = _
     return Forgotten(uploads, len(found) - uploads)
 
 
-def forgotten(store: Store) -> Callable[[SegmentName], bool]:
+def forgotten(store: Store) -> Requests:
     """A test of whether a segment has been forgotten, by the requests made so far."""
-    requests = []
+    requests = Requests([], {})
     for entry in store.entries(_TOMBSTONES):
         if found := _TOMBSTONE.fullmatch(entry.key):
-            requests.append(_Request(int(found[1]), int(found[2]), found[3]))
-        elif re.match(r"v[0-9]+-", entry.key.removeprefix(_TOMBSTONES)):
+            requests.spans.append(_Request(int(found[1]), int(found[2]), found[3]))
+        elif found := _SWEEP.fullmatch(entry.key):
+            requests.sweeps[found[1]] = found[2]
+        elif re.match(r"(sweep-)?v[0-9]+-", entry.key.removeprefix(_TOMBSTONES)):
             raise InputError(f"{entry.key} in the store {store.url} has a format that is too new. Upgrade Tandem.")
-    return lambda name: any(request.covers(name) for request in requests)
+    return requests
 
 
 def pictures(

@@ -18,6 +18,10 @@ class MissingError(StoreError):
     """The store works, and has no such object."""
 
 
+class NoStoreError(StoreError):
+    """The store's folder isn't there, and this process has never seen it."""
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
     """An object in a listing."""

@@ -150,3 +150,12 @@ def test_forget_deletes_one_vehicles_minutes_and_says_so(store):
     with pytest.raises(InputError, match="spelling"):
         run("forget", "fleet", "--vehicle", "crat", "--all-times")
     assert "uploads 3, samples 3" in run("forget", "fleet", "--all-vehicles", "--all-times")
+
+
+def test_a_mistyped_store_is_neither_made_nor_said_to_be_cleared(store):
+    Path("empty").mkdir()
+    forget = ("forget", "fleet", "--all-vehicles", "--all-times")
+    for command, name in ((forget, "stroe"), (forget, "empty"), (("promote", "fleet"), "stroe")):
+        with pytest.raises(TandemError, match="that it is mounted"):
+            run(*command, "--store", name)
+    assert not Path("stroe").exists() and not any(Path("empty").iterdir())

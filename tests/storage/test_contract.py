@@ -11,7 +11,7 @@ from tandem.storage.store import BLOCK_BYTES, MissingError, StoreError
 
 @pytest.fixture(params=["folder", "s3"])
 def store(request, tmp_path):
-    return open_store(str(tmp_path / "store") if request.param == "folder" else request.getfixturevalue("s3_url"))
+    return open_store(str(tmp_path) if request.param == "folder" else request.getfixturevalue("s3_url"))
 
 
 def keys(store, prefix):

@@ -57,9 +57,12 @@ def test_a_bad_name_gets_one_message(offline, url):
         open_store(url)
 
 
-def test_keys_in_a_url_are_refused_and_not_repeated(offline):
+@pytest.mark.parametrize(
+    "url", ["https://me:hunter2@store.invalid/bucket", "s3://me:hunter2/x@bucket/a", "me:hunter2/x@store.invalid/b"]
+)
+def test_keys_in_a_url_are_refused_and_not_repeated(offline, url):
     with pytest.raises(InputError, match="AWS_ACCESS_KEY_ID") as caught:
-        open_store("https://me:hunter2@store.invalid/bucket")
+        open_store(url)
     assert "hunter2" not in str(caught.value)
 
 

@@ -84,6 +84,7 @@ class Fleet:
         self.home, self.folder, self.releases = home, home / "fleet", home / "store" / "releases"
         fleet.init(self.folder)
         self.store = FolderStore(home / "store")
+        self.store.create()
         self.person, self.cloud = Publisher(self.store, self.folder), Publisher(self.store, self.folder / "cloud")
 
     def vehicle(self, name="cart", started_with=None):
