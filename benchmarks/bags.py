@@ -5,7 +5,6 @@ python -m benchmarks.bags VIDEO BUNDLE [--frames 100 1000]
 
 import argparse
 import itertools
-import os
 import subprocess
 import sys
 import tempfile
@@ -23,6 +22,13 @@ from tandem.sources.inputs import open_source
 from tests.sources.bags import compressed, raw, stamp_of, write_bag
 
 SIZE, FPS, CHOSEN = (1280, 720), 15, 10
+# The command reports its own peak, since the one that `wait4` gives includes this process's.
+DETECT = """
+import atexit, time
+from tandem.cli.main import main
+atexit.register(lambda: print(time.process_time(), open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
+main()
+"""
 JPEG = partial(compressed, suffix=".jpg", layout="jpeg")
 BAGS = {  # form, storage, packing
     "mcap, bgr8": (raw, "MCAP", "NONE"),
@@ -55,14 +61,14 @@ def write(kind: str, video: Path, count: int, folder: Path) -> Path:
 def measure(path: Path, bundle: Path, count: int) -> list[str]:
     """The input's size, what `detect` takes, and the time to open it and read CHOSEN frames."""
     size = sum(each.stat().st_size for each in path.parent.rglob("*"))
-    command = [sys.executable, "-m", "tandem", "detect", path, "--bundle", bundle, "--out", path.with_name("out.json")]
+    options = ["--bundle", bundle, "--out", path.with_name("out.json"), "--threads", "1"]
     started_s = time.monotonic()
-    _, status, usage = os.wait4(subprocess.Popen([*command, "--threads", "1"], stdout=subprocess.DEVNULL).pid, 0)
+    printed = subprocess.check_output([sys.executable, "-c", DETECT, "detect", path, *options], text=True)
     wall_s, started_s = time.monotonic() - started_s, time.monotonic()
-    assert status == 0
     assert len(list(open_source(path).frames([each * count // CHOSEN for each in range(CHOSEN)]))) == CHOSEN
-    chosen_s, cpu_s = time.monotonic() - started_s, usage.ru_utime + usage.ru_stime
-    return [f"{size / 1e6:,.0f}", f"{wall_s:.1f}", f"{cpu_s:.1f}", f"{usage.ru_maxrss / 1024:.0f}", f"{chosen_s:.2f}"]
+    chosen_s = time.monotonic() - started_s
+    cpu_s, peak_kb = map(float, printed.split()[-2:])
+    return [f"{size / 1e6:,.0f}", f"{wall_s:.1f}", f"{cpu_s:.1f}", f"{peak_kb / 1024:.0f}", f"{chosen_s:.2f}"]
 
 
 def main() -> None:
