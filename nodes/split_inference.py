@@ -118,6 +118,10 @@ class SplitInference(TandemNode):
         values = asdict(self._health())
         state, cause = values.pop("state"), values.pop("cause")
         fallbacks = {f"fallback_{reason}": count for reason, count in values.pop("fallbacks").items()}
+        runtime = self._vehicle.runtime()
+        values |= {"runtime": runtime.summary, "runtime_fault": runtime.fault}
+        if state == "ok" and runtime.fault:
+            return Diagnosis(DiagnosticStatus.WARN, f"ok, but {runtime.fault}", values | fallbacks)
         return Diagnosis(_LEVELS[state], f"{state}: {cause}" if cause else state, values | fallbacks)
 
 
