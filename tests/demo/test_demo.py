@@ -77,7 +77,7 @@ def test_ctrl_c_leaves_no_process_and_no_frames(tmp_path, drive, bundle_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "needs a video"),
+        (["--oracle", "missing.onnx"], "missing.onnx"),  # so the built-in sample was opened
         (["missing.mp4"], "missing.mp4 doesn't exist"),
         (["{drive}", "--bundle", "missing"], "missing is not a bundle"),
         (["{drive}", "--oracle", "missing.onnx"], "missing.onnx"),
