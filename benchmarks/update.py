@@ -58,7 +58,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
         fleet.init(home / "fleet")
-        store = open_store(options.store or str(home / "store"))
+        store = open_store(options.store or tempfile.mkdtemp(dir=home))
         publisher, link = Publisher(store, home / "fleet"), Counting(store)
 
         def vehicle(name: str, started_with: Path | None) -> Callable[[str, Bundle], None]:
