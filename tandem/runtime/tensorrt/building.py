@@ -49,6 +49,7 @@ def build(graph: bytes, inputs: Sequence[Array], in_half: bool) -> Plan:
 def _plan(graph: bytes, inputs: tuple[Array, ...], in_half: bool) -> Plan:
     import tensorrt as trt
     from onnxruntime.transformers.float16 import convert_float_to_float16
+    from onnxruntime.transformers.onnx_model import OnnxModel
 
     from tandem.runtime.tensorrt.rewriting import in_floats
 
@@ -59,10 +60,8 @@ def _plan(graph: bytes, inputs: tuple[Array, ...], in_half: bool) -> Plan:
     expected = session.run(None, dict(zip(names, inputs, strict=True)))[0]
     has_flag = hasattr(trt.BuilderFlag, "FP16")  # from 11 on, the graph's own types decide
     if in_half and not has_flag:
-        from onnxruntime.transformers.onnx_model import OnnxModel
-
         model = convert_float_to_float16(model, keep_io_types=True)
-        OnnxModel.graph_topological_sort(model.graph)
+    OnnxModel.graph_topological_sort(model.graph)  # that conversion, here or by a model's maker, appends its casts
     engine = _serialised(trt, model.SerializeToString(), in_half, has_flag)
     return Plan(engine, (*names, session.get_outputs()[0].name), inputs, expected)
 
