@@ -1,4 +1,4 @@
-"""Plays an input as a camera would."""
+"""Plays a recording as a camera would."""
 
 import itertools
 import threading
@@ -18,7 +18,7 @@ STILLS_FPS = 10.0
 class PlaybackSettings(Settings):
     """What is played, and how. A live camera takes only `source`."""
 
-    source: str = Field(min_length=1, description="A video, a folder of images, or a camera such as /dev/video0.")
+    source: str = Field(min_length=1, description="A video, a folder of images, or a camera: /dev/video0, zed.")
     fps: float = Field(
         default=0.0, ge=0, le=1000, description="Frames a second; 0 is the video's own rate, or 10 for images."
     )
@@ -30,8 +30,7 @@ class PlaybackSettings(Settings):
 def chosen_frames(source: Source, settings: PlaybackSettings) -> Iterator[Frame]:
     """The frames that are played, as fast as they are read."""
     count = source.count()
-    if count is None:
-        return source.frames()
+    assert count is not None, "a camera is read through Reopening"
     if settings.first_frame >= count:
         raise InputError(f"first_frame is {settings.first_frame}, and {source.name} has {count} frames. Lower it.")
 
@@ -48,7 +47,7 @@ def chosen_frames(source: Source, settings: PlaybackSettings) -> Iterator[Frame]
 
 def play(source: Source, settings: PlaybackSettings, stop: threading.Event) -> Iterator[Frame]:
     """Each frame when it is due, until `stop` is set. After a stall, frames don't come in a burst."""
-    period_s = 0.0 if source.count() is None else 1 / (settings.fps or source.fps or STILLS_FPS)
+    period_s = 1 / (settings.fps or source.fps or STILLS_FPS)
     due_s = time.monotonic()
     for frame in chosen_frames(source, settings):
         if stop.wait(due_s - time.monotonic()):
