@@ -12,7 +12,12 @@ file(GLOB messages CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" msg/*.msg)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages} DEPENDENCIES std_msgs)
 
 function(install_program name module destination)
-  file(CONFIGURE OUTPUT "programs/${name}" CONTENT "#!/usr/bin/env python3\nfrom ${module} import main\n\nmain()\n")
+  # A node takes Ctrl-C over once it has imported its libraries. Until then it would end in a traceback.
+  if(module MATCHES "^tandem_nodes")
+    set(quiet "import signal\n\nsignal.signal(signal.SIGINT, signal.SIG_DFL)\n")
+  endif()
+  file(CONFIGURE OUTPUT "programs/${name}"
+    CONTENT "#!/usr/bin/env python3\n${quiet}from ${module} import main\n\nmain()\n")
   file(CHMOD "${PROJECT_BINARY_DIR}/programs/${name}"
     PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
   install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/${name}" DESTINATION ${destination})

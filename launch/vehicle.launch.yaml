@@ -1,6 +1,30 @@
 launch:
 - arg: {name: bundle, default: "", description: "The bundle to start with, until the fleet releases one."}
-- arg: {name: image_topic, default: image, description: "The camera's topic: Image or CompressedImage."}
+- arg:
+    name: preset
+    default: none
+    description: "Whose topics to take. zed is the ZED wrapper from 5.1, and zed_legacy the wrapper up to 5.0."
+    choice: [{value: none}, {value: zed}, {value: zed_legacy}, {value: carla_ros_bridge}, {value: carla_ros2}]
+# A preset is the defaults that it gives to other arguments.
+- let: {name: zed.image_topic, value: /zed/zed_node/rgb/color/rect/image}
+- let: {name: zed_legacy.image_topic, value: /zed/zed_node/rgb/image_rect_color}
+- let: {name: carla_ros_bridge.image_topic, value: /carla/ego_vehicle/rgb_front/image}
+- let: {name: carla_ros_bridge.odom_topic, value: /carla/ego_vehicle/odometry}
+- let: {name: carla_ros_bridge.use_sim_time, value: "true"}
+- let: {name: carla_ros2.image_topic, value: /carla/hero/rgb/image}
+- let: {name: carla_ros2.use_sim_time, value: "true"}
+- arg:
+    name: image_topic
+    default: $(var $(var preset).image_topic image)
+    description: "The camera's topic: Image or CompressedImage. By default the preset's, or image."
+- arg:
+    name: odom_topic
+    default: $(var $(var preset).odom_topic /odom)
+    description: "Odometry, for parked time, braking and turns. By default the preset's, or /odom."
+- arg:
+    name: use_sim_time
+    default: $(var $(var preset).use_sim_time false)
+    description: "Follow /clock. By default only under CARLA's presets."
 - arg: {name: camera, default: "", description: "A video or a camera such as /dev/video0, to publish on image_topic."}
 - arg: {name: edge, default: "", description: "The edge server, as HOST:PORT."}
 - arg: {name: credentials, default: "", description: "The folder that `tandem fleet enrol` made."}
@@ -8,7 +32,6 @@ launch:
 - arg: {name: keep_days, default: "0", description: "How long video is kept. 0 takes what the store has on record."}
 - arg: {name: name, default: "", description: "The name that uploads go by, where there are no credentials."}
 - arg: {name: blur, default: "false", description: "Blur heads before recording."}
-- arg: {name: odom_topic, default: /odom, description: "Odometry, for parked time, braking and turns."}
 - arg: {name: imu_topic, default: "", description: "An IMU, for braking and turns."}
 - arg: {name: encoder, default: libx264, description: "FFmpeg's name of an H.264 encoder."}
 - arg: {name: link_kbps, default: "2000", description: "The rate limit for uploads and updates."}
@@ -45,6 +68,7 @@ launch:
     - &deadline {name: deadline_ms, value: $(var deadline_ms)}
     - &strategy {name: strategy, value: $(var strategy), type: str}
     - &max_exit {name: max_exit, value: $(var max_exit), type: str}
+    - &sim_time {name: use_sim_time, value: $(var use_sim_time)}
     - &params {from: $(var params)}
     env: &large_images
     # Without these, glibc hands each frame's memory back to the kernel and faults it in again.
@@ -60,7 +84,7 @@ launch:
     output: screen
     respawn: "true"
     respawn_delay: 2.0
-    param: [*deadline, *strategy, *max_exit, *params]
+    param: [*deadline, *strategy, *max_exit, *sim_time, *params]
 
 # Humble has no test for empty text but $(eval), which would run a path as Python. So the variable "camera="
 # is false, and any longer name is unset and takes the default.
@@ -71,7 +95,7 @@ launch:
     exec: camera_driver
     namespace: $(var namespace)
     output: screen
-    param: [{name: source, value: $(var camera), type: str}, *image_topic, *params]
+    param: [{name: source, value: $(var camera), type: str}, *image_topic, *sim_time, *params]
     env: *large_images
 
 - let: {name: store=, value: "false"}
@@ -92,6 +116,7 @@ launch:
     - {name: odom_topic, value: $(var odom_topic), type: str}
     - {name: imu_topic, value: $(var imu_topic), type: str}
     - {name: encoder, value: $(var encoder), type: str}
+    - *sim_time
     - *params
     env: *large_images
 
@@ -113,4 +138,5 @@ launch:
     - {name: link_kbps, value: $(var link_kbps)}
     - {name: depot_interface, value: $(var depot_interface), type: str}
     - {name: wait_for_depot, value: $(var wait_for_depot)}
+    - *sim_time
     - *params

@@ -1,6 +1,7 @@
 """Uploads the spool to the fleet's store, and fetches releases from it."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import asdict
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -22,7 +23,7 @@ class CloudBridge(TandemNode):
     """Slows down while the frames' reports show that inference needs the link."""
 
     def __init__(self) -> None:
-        super().__init__("cloud_bridge", BridgeSettings)
+        super().__init__("cloud_bridge", BridgeSettings, changeable=("link_kbps", "depot_kbps", "upload_share"))
         settings = self.settings(BridgeSettings)
         self._bridge = Bridge(settings)
         self.create_subscription(FrameReport, "report", self._hear, 10)
@@ -32,6 +33,10 @@ class CloudBridge(TandemNode):
         self.get_logger().info(f"Uploading to {settings.store} as {self._bridge.vehicle}.")
         if not settings.credentials:
             self.get_logger().warning("With no credentials it takes no updates. Make them with `tandem fleet enrol`.")
+
+    def change(self, changes: Mapping[str, object]) -> None:
+        """Applies to the transfer that is under way too."""
+        self._bridge.link.use(self.settings(BridgeSettings, changes))
 
     def close(self) -> None:
         """Saves the data count."""

@@ -1,12 +1,16 @@
 """Camera frames in, detections out, from the vehicle or from the edge."""
 
 import itertools
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, replace
+from functools import partial
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
+from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection2DArray
 
 from tandem.core.answers import Detections
@@ -35,7 +39,9 @@ class SplitInference(TandemNode):
     """Its own requirements hold until the strategy selection node sends others."""
 
     def __init__(self) -> None:
-        super().__init__("split_inference", VehicleSettings, Requirements, ImageTopicSettings)
+        changeable = ("min_score", *Requirements.model_fields)
+        super().__init__("split_inference", VehicleSettings, Requirements, ImageTopicSettings, changeable=changeable)
+        self._is_paused = False
         self._topic = self.topic(self.settings(ImageTopicSettings).image_topic)
         self._detections = self.create_publisher(Detection2DArray, "detections", 10)
         self._reports = self.create_publisher(msg.FrameReport, "report", 10)
@@ -52,13 +58,20 @@ class SplitInference(TandemNode):
         self._vehicle.set_private(True)  # until a latched message has had time to come
         self._privacy = Privacy(self, settings.state_folder, self._vehicle.set_private)
         self._knows_privacy = False
-        self._input = ImageInput(self, self._topic, self._submit)
-        self.create_subscription(
-            msg.Requirements, "requirements", lambda message: self._aside.submit(self._require, message), LATCHED
-        )
+        self._input = ImageInput(self, self._topic, self._submit, lambda: not self._is_paused)
+        self.create_subscription(msg.Requirements, "requirements", self._hear_requirements, LATCHED)
+        self.create_service(Trigger, "pause", partial(self._set_paused, True))
+        self.create_service(Trigger, "resume", partial(self._set_paused, False))
         self.every(_HEALTH_PERIOD_S, self._publish_health)
         self.every(_LOG_HEALTH_PERIOD_S, self._log_health)
         publish_diagnostics(self, self._diagnose)
+
+    def change(self, changes: Mapping[str, object]) -> None:
+        """Refuses what the bundle lacks. The old requirements hold until the new ones' graphs are warm."""
+        if (requirements := self.settings(Requirements, changes)) != self.settings(Requirements):
+            self._vehicle.check_requirements(requirements)
+            self._aside.submit(self._require, requirements)
+        self._vehicle.min_score = self.settings(VehicleSettings, changes).min_score
 
     def close(self) -> None:
         """Answers the frames that are left."""
@@ -68,14 +81,26 @@ class SplitInference(TandemNode):
     def _submit(self, image: Image, header: Header) -> None:
         self._vehicle.submit(Frame(next(self._indices), image, stamp_ns(header)), header)
 
-    def _require(self, message: msg.Requirements) -> None:
-        values = {name: getattr(message, name) for name in Requirements.model_fields}
+    def _set_paused(self, is_paused: bool, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._is_paused = is_paused
+        self._publish_health()
+        response.success, response.message = True, "paused" if is_paused else "running"
+        return response
+
+    def _hear_requirements(self, message: msg.Requirements) -> None:
+        parameters = [Parameter(name, value=getattr(message, name)) for name in Requirements.model_fields]
+        if not (result := self.set_parameters_atomically(parameters)).successful:
+            self.get_logger().error(f"The requirements stay as they were. {result.reason}")
+
+    def _require(self, requirements: Requirements) -> None:
         try:
-            self._vehicle.set_requirements(Requirements.checked(values))
+            self._vehicle.set_requirements(requirements)
         except TandemError as error:
             self.get_logger().error(f"The requirements stay as they were. {error}")
 
     def _publish(self, outcome: Outcome) -> None:
+        if self._is_paused:
+            return
         if isinstance(found := outcome.answer, Detections):
             self._detections.publish(self._boxes.fill(found, outcome.context))
             if self._overlays.get_subscription_count() and (self._drawing is None or self._drawing.done()):
@@ -89,6 +114,8 @@ class SplitInference(TandemNode):
 
     def _health(self) -> Health:
         health = self._vehicle.health()
+        if self._is_paused:
+            health = replace(health, state="blind", cause="paused: no frame is looked at until resume is called")
         return replace(health, bad_frames=health.bad_frames + self._input.broken_frames)
 
     def _publish_health(self) -> None:

@@ -1,6 +1,10 @@
 """Supplies the selector's policy and requirements. The selector itself runs in the inference process."""
 
-from rcl_interfaces.msg import SetParametersResult
+from collections.abc import Mapping
+
+from rcl_interfaces.srv import SetParametersAtomically
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from tandem.core.errors import InputError
@@ -10,23 +14,42 @@ from tandem_ros import msg
 from .wiring.messages import LATCHED
 from .wiring.node import TandemNode, run
 
+_ASK_S = 3.0
+
 
 class StrategySelection(TandemNode):
     """Publishes its parameters at the start and whenever they are set."""
 
     def __init__(self) -> None:
-        super().__init__("strategy_selection", Requirements, read_only=False)
+        super().__init__("strategy_selection", Requirements, changeable=Requirements.model_fields)
         self._requirements = self.create_publisher(msg.Requirements, "requirements", LATCHED)
-        self._publish([])
-        self.add_on_set_parameters_callback(self._publish)
+        self._requirements.publish(msg.Requirements(**self.settings(Requirements).model_dump()))
+        # A callback can't wait for a reply to its own node, so a hidden one asks.
+        self._asker = Node(
+            "_strategy_check",
+            namespace=self.get_namespace(),
+            use_global_arguments=False,
+            enable_rosout=False,
+            start_parameter_services=False,
+        )
+        self._vehicle = self._asker.create_client(SetParametersAtomically, "split_inference/set_parameters_atomically")
+        self._replies = SingleThreadedExecutor()
+        self._replies.add_node(self._asker)
 
-    def _publish(self, changed: list[Parameter]) -> SetParametersResult:
-        try:
-            requirements = self.settings(Requirements, {each.name: each.value for each in changed})
-        except InputError as error:
-            return SetParametersResult(successful=False, reason=str(error))
-        self._requirements.publish(msg.Requirements(**requirements.model_dump()))
-        return SetParametersResult(successful=True)
+    def change(self, changes: Mapping[str, object]) -> None:
+        """Only the vehicle knows its bundle's strategies, so it is asked first, if it is there."""
+        values = self.settings(Requirements, changes).model_dump()
+        if self._vehicle.service_is_ready():
+            parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
+            reply = self._vehicle.call_async(SetParametersAtomically.Request(parameters=parameters))
+            self._replies.spin_until_future_complete(reply, _ASK_S)
+            if reply.done() and not reply.result().result.successful:
+                raise InputError(reply.result().result.reason)
+        self._requirements.publish(msg.Requirements(**values))
+
+    def close(self) -> None:
+        """Ends the hidden node."""
+        self._asker.destroy_node()
 
 
 def main() -> None:

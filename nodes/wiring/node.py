@@ -3,20 +3,22 @@
 import logging
 import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TypeVar
 
 import rclpy
 from pydantic import create_model
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.signals import SignalHandlerOptions
+from rclpy.parameter import Parameter
 
 from tandem.core.errors import InputError, TandemError
 from tandem.core.settings import Settings
+
+from .arguments import check_node_names, start_ros
 
 _S = TypeVar("_S", bound=Settings)
 _ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
@@ -24,21 +26,27 @@ _NOTICE_STOP_S = 0.2
 
 
 class TandemNode(Node):  # type: ignore[misc]
-    """Declares one parameter for each field of its groups. InputError names one that is unknown or bad."""
+    """Declares one parameter for each field of its groups. InputError names one that is unknown or bad.
 
-    def __init__(self, name: str, *groups: type[Settings], read_only: bool = True) -> None:
+    Those in `changeable` can be set while it runs, and the rest are read-only.
+    """
+
+    def __init__(self, name: str, *groups: type[Settings], changeable: Collection[str] = ()) -> None:
         # Declaring from the overrides lets the settings judge them: ROS itself would refuse 50 for 50.0.
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.is_stopping = False
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._all_settings: type[Settings] = create_model("Parameters", __base__=groups)
+        check_node_names(self.get_fully_qualified_name(), self._all_settings.model_fields)
         given = self._values()
         settings = self._all_settings.checked(given)
         for key in given:
             self.undeclare_parameter(key)
         for key, field in self._all_settings.model_fields.items():
-            descriptor = ParameterDescriptor(description=field.description, read_only=read_only, dynamic_typing=True)
+            is_fixed = key not in changeable
+            descriptor = ParameterDescriptor(description=field.description, read_only=is_fixed, dynamic_typing=True)
             self.declare_parameter(key, getattr(settings, key), descriptor, ignore_override=True)
+        self.add_on_set_parameters_callback(self._judge)
 
     def settings(self, group: type[_S], changes: Mapping[str, object] | None = None) -> _S:
         """One group's parameters as they are now, or as they would be with those changes."""
@@ -56,8 +64,20 @@ class TandemNode(Node):  # type: ignore[misc]
         """Calls back on the steady clock, which a paused or jumping `/clock` doesn't move."""
         self.create_timer(period_s, callback, clock=self._steady_clock)
 
+    def change(self, changes: Mapping[str, object]) -> None:
+        """Applies parameters that are being set, and are within their bounds. A TandemError refuses them."""
+
     def close(self) -> None:
         """Ends the node's own threads. Its publishers still work."""
+
+    def _judge(self, parameters: list[Parameter]) -> SetParametersResult:
+        if changes := {each.name: each.value for each in parameters if not each.name.startswith(_ROS_PARAMETERS)}:
+            try:
+                self._all_settings.checked(self._values() | changes)
+                self.change(changes)
+            except TandemError as error:
+                return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
 
     def _values(self) -> dict[str, object]:
         parameters = self.get_parameters_by_prefix("")
@@ -86,11 +106,7 @@ def run(make_node: Callable[[], TandemNode]) -> None:
 
 
 def _spin(make_node: Callable[[], TandemNode], signals: list[int]) -> None:
-    try:
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        cause = str(error).strip().splitlines()[0].split(", at ")[0]
-        raise InputError(f"ROS can't start: {cause}. Check the namespace and the parameter file.") from error
+    start_ros()
     node = make_node()
     logging.getLogger().addHandler(_ToRosLog(node))
     executor = SingleThreadedExecutor()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -11,12 +10,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
-import yaml
-
 from tandem.core.errors import InputError
 from tandem.core.settings import Settings
 from tandem.doctor.finding import Finding
 from tandem.launching.description import NodeProcess, find_launch_file, read_launch_file
+from tandem.launching.parameter_files import read_parameter_file, values_for
 
 _S = TypeVar("_S", bound=Settings)
 _NAMESPACE = "__ns:="
@@ -50,7 +48,7 @@ class Launched:
                 name, _, value = word.partition(":=")
                 values[name] = json.loads(value)
             elif option == "--params-file":
-                values |= _in_file(Path(word), f"{self.namespace.rstrip('/')}/{node}")
+                values |= values_for(f"{self.namespace.rstrip('/')}/{node}", read_parameter_file(Path(word)))
         return values
 
     def settings(self, node: str, group: type[_S]) -> _S:
@@ -65,19 +63,3 @@ class Launched:
 
     def _command(self, node: str) -> Sequence[str]:
         return self.nodes[node].command if node in self.nodes else ()
-
-
-def _in_file(path: Path, node: str) -> dict[str, object]:
-    def under(name: str, entries: dict[str, dict[str, object]]) -> dict[str, object]:
-        found: dict[str, object] = {}
-        for key, content in entries.items():
-            if key != "ros__parameters":
-                found |= under(f"{name}/{key.strip('/')}", content)  # type: ignore[arg-type]
-            elif fnmatch.fnmatchcase(node, name.replace("/**", "*")):
-                found |= content
-        return found
-
-    try:
-        return under("", yaml.safe_load(path.read_bytes()) or {})
-    except (yaml.YAMLError, AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is not a ROS parameter file. Start from Tandem's config/vehicle.yaml.") from error

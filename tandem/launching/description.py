@@ -16,7 +16,7 @@ from tandem.launching.substitution import substitute
 
 _SUFFIX = ".launch.yaml"
 _ACTIONS = {  # the keys that each must have, and those that it may have
-    "arg": ("name", "default description"),
+    "arg": ("name", "default description choice"),
     "let": ("name value", ""),
     "node": ("pkg exec", "namespace output param remap env if unless respawn respawn_delay"),
 }
@@ -63,16 +63,25 @@ def read_launch_file(path: Path, arguments: Mapping[str, str], environment: Mapp
         for kind, body in actions:
             if kind == "let":
                 variables[substitute(body["name"], variables)] = substitute(body["value"], variables)
-            elif kind == "arg" and body["name"] not in variables:
-                if "default" not in body:
-                    raise InputError(f"{path.name} needs {body['name']}:=VALUE. {body.get('description', '')}".strip())
-                variables[body["name"]] = substitute(body["default"], variables)
+            elif kind == "arg":
+                variables[body["name"]] = _argument(body, variables, path)
             elif kind == "node" and _is_wanted(body, variables):
                 nodes.append(_node(body, variables, environment))
     except (ValueError, TypeError, yaml.YAMLError) as error:
         fault = " ".join(str(error).split())
         raise InputError(f"`tandem launch` can't run {path}: {fault}. Mend that, or use `ros2 launch`.") from error
     return nodes
+
+
+def _argument(argument: dict[str, Any], variables: Mapping[str, str], path: Path) -> str:
+    name = argument["name"]
+    if name not in variables and "default" not in argument:
+        raise InputError(f"{path.name} needs {name}:=VALUE. {argument.get('description', '')}".strip())
+    value = variables[name] if name in variables else substitute(argument["default"], variables)
+    choices = [_keyed(each, "value")["value"] for each in argument.get("choice", [])]
+    if choices and value not in choices:
+        raise InputError(f"{path.name} has no {name} {value!r}. Choose one of: {', '.join(choices)}.")
+    return value
 
 
 def _reject_unknown(arguments: Mapping[str, str], declared: list[str], path: Path) -> None:

@@ -47,6 +47,10 @@ class Link:
         self._lock = threading.Lock()
         self._free_s = -math.inf  # when all that has been let through will have had its time
 
+    def use(self, settings: BridgeSettings) -> None:
+        """Keeps to other rates and shares from the next block on."""
+        self._settings = settings
+
     def check(self, is_upload: bool, count: int = 0) -> None:
         """HeldError says why that many bytes may not be sent now."""
         if self._stop.is_set():

@@ -47,7 +47,7 @@ class Vehicle:
         self, settings: VehicleSettings, requirements: Requirements, publish: Callable[[Outcome], None]
     ) -> None:
         """Loads, warms up and measures the model; TandemError if a setting, the bundle or the credentials are bad."""
-        self._min_score = settings.min_score
+        self.min_score = settings.min_score
         self._publish = publish
         self._publish_failed = False
         self._tracker = Tracker()
@@ -93,6 +93,10 @@ class Vehicle:
             self._path.offer(frame, context)
             self._frame_came.set()
 
+    def check_requirements(self, requirements: Requirements) -> None:
+        """InputError, at once, if `set_requirements` would refuse them."""
+        self._loader.check(requirements)
+
     def set_requirements(self, requirements: Requirements) -> None:
         """Applies from the next frame. On InputError the old ones stay. New graphs are warmed up in this call."""
         self._loader.require(requirements)
@@ -130,7 +134,7 @@ class Vehicle:
     def _emit(self, outcome: Outcome) -> None:
         try:
             if isinstance(found := outcome.answer, Detections):
-                tracked = self._tracker.update(found[found.scores >= self._min_score], outcome.frame.stamp_ns)
+                tracked = self._tracker.update(found[found.scores >= self.min_score], outcome.frame.stamp_ns)
                 outcome = replace(outcome, answer=tracked)
             self._publish(outcome)
         except Exception:  # the caller's fault with one frame must not cost the next ones

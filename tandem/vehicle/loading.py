@@ -67,16 +67,23 @@ class Loader:
                 check(model)
             self._hand_over(own)
 
+    def check(self, requirements: Requirements) -> None:
+        """InputError if `require` would refuse them. It waits for no loading."""
+        if (own := self.own) is not None and self._names_others(requirements):
+            Ladder(own.model.manifest, own.model.bundle.profile, requirements, bool(self._settings.edge))
+
     def require(self, requirements: Requirements) -> None:
         """Goes over to other requirements; InputError if they newly name what the bundle lacks."""
         with self._lock:
-            old = self._requirements
             if self.own is None:
                 self._use(BorrowedModel(requirements.deadline_ms, self._settings.max_age_ms))
             else:
-                is_strict = (requirements.strategy, requirements.max_exit) != (old.strategy, old.max_exit)
+                is_strict = self._names_others(requirements)
                 self._hand_over(self._ready(self.own.model, self.own.steps, requirements, is_strict))
             self._requirements = requirements
+
+    def _names_others(self, new: Requirements) -> bool:
+        return (new.strategy, new.max_exit) != (self._requirements.strategy, self._requirements.max_exit)
 
     def _hand_over(self, own: OwnModel) -> None:
         if own.unmet:

@@ -85,6 +85,7 @@ def test_the_rest_is_refused(read, action, fault):
         ("cloud.launch.yaml", [], "needs store:=VALUE"),
         ("vehicle", ["bundle=b"], "Write NAME:=VALUE"),
         ("vehicle", ["bundle:="], "Write NAME:=VALUE"),
+        ("vehicle", ["preset:=zed2"], "no preset 'zed2'. Choose one of: none, zed, zed_legacy, carla_ros_bridge"),
         ("vehical", [], "one of: .*vehicle"),
     ],
 )
@@ -103,7 +104,27 @@ def test_the_camera_driver_starts_only_when_a_camera_is_named(arguments, is_star
 def test_launch_defaults_are_those_of_the_settings(name, groups):
     given = parameters(read_launch_file(find_launch_file(name), {"bundle": "b"}, {})[0])
     defaults = {key: field.default for group in groups for key, field in group.model_fields.items()}
-    assert given == {key: (defaults | {"bundle": "b", "image_topic": "image"})[key] for key in given}
+    defaults |= {"bundle": "b", "image_topic": "image", "use_sim_time": False}
+    assert given == {key: defaults[key] for key in given}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "image_topic", "odom_topic", "is_simulated"),
+    [
+        ({"use_sim_time": "true"}, "image", "/odom", True),
+        ({"preset": "zed"}, "/zed/zed_node/rgb/color/rect/image", "/odom", False),
+        ({"preset": "zed_legacy"}, "/zed/zed_node/rgb/image_rect_color", "/odom", False),
+        ({"preset": "carla_ros_bridge"}, "/carla/ego_vehicle/rgb_front/image", "/carla/ego_vehicle/odometry", True),
+        ({"preset": "carla_ros2"}, "/carla/hero/rgb/image", "/odom", True),
+        ({"preset": "carla_ros2", "image_topic": "/rear", "use_sim_time": "false"}, "/rear", "/odom", False),
+    ],
+)
+def test_a_preset_gives_defaults_that_arguments_win_over(arguments, image_topic, odom_topic, is_simulated):
+    started = read_launch_file(find_launch_file("vehicle"), {"store": "s", "camera": "c", **arguments}, {})
+    nodes = {node.name: parameters(node) for node in started}
+    assert nodes["split_inference"]["image_topic"] == nodes["uplink_compression"]["image_topic"] == image_topic
+    assert nodes["uplink_compression"]["odom_topic"] == odom_topic
+    assert {each["use_sim_time"] for each in nodes.values()} == {is_simulated}
 
 
 def test_a_sourced_ros_is_hidden_from_nodes_that_run_on_the_wheels():

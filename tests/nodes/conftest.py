@@ -4,13 +4,16 @@ from contextlib import ExitStack
 
 import pytest
 import rclpy
+from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
 
 from tandem.launching.description import find_launch_file, read_launch_file
 from tandem.launching.isolation import isolated
 from tandem.launching.processes import Launch
 
 PATIENCE_S = 90
+_ASK_AGAIN_S = 5
 
 
 class Bench:
@@ -48,6 +51,21 @@ class Bench:
         heard = []
         self.node.create_subscription(message_type, topic, heard.append, qos)
         return heard
+
+    def call(self, service_type, name, **fields):
+        client = self.node.create_client(service_type, name)
+        self.until(client.service_is_ready)
+        replies = []
+        # A reply is lost if the server hasn't yet discovered the caller. Each is awaited, so no request comes late.
+        while not (replies and replies[-1].done()):
+            assert len(replies) < PATIENCE_S / _ASK_AGAIN_S, self.log
+            replies.append(client.call_async(service_type.Request(**fields)))
+            self._executor.spin_until_future_complete(replies[-1], _ASK_AGAIN_S)
+        return replies[-1].result()
+
+    def set_parameter(self, node, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.call(SetParameters, f"{node}/set_parameters", parameters=parameters).results[0]
 
     def until(self, condition, meanwhile=lambda: None):
         deadline_s = time.monotonic() + PATIENCE_S

@@ -9,8 +9,7 @@ from pathlib import Path
 import cv2
 import pytest
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from rcl_interfaces.srv import DescribeParameters, SetParameters
-from rclpy.parameter import Parameter
+from rcl_interfaces.srv import DescribeParameters
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
@@ -34,18 +33,6 @@ def looping(tmp_path):
     path = tmp_path / "loop.yaml"
     path.write_text("/**/camera_driver: {ros__parameters: {loop: true, fps: 5}}")
     return path
-
-
-def call(bench, service_type, name, **fields):
-    client = bench.node.create_client(service_type, name)
-    bench.until(client.service_is_ready)
-    replies = []
-    # A reply is lost if the server hasn't yet discovered the caller.
-    done = bench.until(
-        lambda: [each for each in replies if each.done()],
-        lambda: replies.append(client.call_async(service_type.Request(**fields))),
-    )
-    return done[0].result()
 
 
 def statuses(diagnostics, name):
@@ -132,17 +119,15 @@ def test_requirements_change_at_run_time_and_outlive_their_node(bench, bundle_pa
     reports = bench.listen(FrameReport, "/tandem/report")
 
     def set_parameter(name, value):
-        parameters = [Parameter(name, value=value).to_parameter_msg()]
-        return call(bench, SetParameters, "/tandem/strategy_selection/set_parameters", parameters=parameters).results[0]
+        return bench.set_parameter("/tandem/strategy_selection", name, value)
 
     bench.until(lambda: reports)
     assert reports[0].strategy == "exit1"
-    described = call(bench, DescribeParameters, "/tandem/strategy_selection/describe_parameters", names=["deadline_ms"])
+    described = bench.call(DescribeParameters, "/tandem/strategy_selection/describe_parameters", names=["deadline_ms"])
     assert described.descriptors[0].description == Requirements.model_fields["deadline_ms"].description
     assert "deadline_ms" in set_parameter("deadline_ms", -5).reason
     assert set_parameter("deadline_ms", 500).successful
-    assert set_parameter("strategy", "exit99").successful
-    bench.until(lambda: "has no strategy 'exit99'" in bench.log)
+    bench.until(lambda: "has no strategy 'exit99'" in set_parameter("strategy", "exit99").reason)
     assert set_parameter("strategy", "exit2").successful
     bench.until(lambda: reports[-1].strategy == "exit2")
 
@@ -191,6 +176,7 @@ def launch_command(bench, *arguments):
         ("namespace:=7 up", "ROS can't start"),
         ('camera:=/no/such: "$(drive)".mp4', '/no/such: "$(drive)".mp4 doesn\'t exist'),
         ("params:={misspelt}", "Did you mean min_score?"),
+        ("params:={misnamed}", "Did you mean split_inference?"),
     ],
 )
 def test_a_mistake_ends_the_launch_with_a_message(bench, bundle_path, tmp_path, argument, message):
@@ -199,7 +185,10 @@ def test_a_mistake_ends_the_launch_with_a_message(bench, bundle_path, tmp_path, 
         part.write_bytes(b"")
     misspelt = tmp_path / "misspelt.yaml"
     misspelt.write_text("/**/split_inference: {ros__parameters: {min_scor: 0.5}}")
-    process = launch_command(bench, f"bundle:={bundle_path}", argument.format(damaged=damaged, misspelt=misspelt))
+    misnamed = tmp_path / "misnamed.yaml"
+    misnamed.write_text("/**/split_inferense: {ros__parameters: {min_score: 0.5}}")
+    files = {"damaged": damaged, "misspelt": misspelt, "misnamed": misnamed}
+    process = launch_command(bench, f"bundle:={bundle_path}", argument.format(**files))
     output = process.communicate(timeout=120)[0]
     assert process.returncode == 1
     assert message in output
