@@ -10,5 +10,5 @@ if ! ls /usr/share/glvnd/egl_vendor.d/*.json >/dev/null 2>&1; then
   $as_root apt-get update
   $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes libegl-mesa0 libgl1-mesa-dri
 fi
-micromamba create --yes --quiet --prefix "$(realpath --canonicalize-missing "$1")" --override-channels \
+micromamba create --yes --prefix "$(realpath --canonicalize-missing "$1")" --override-channels \
   --channel conda-forge python=3.11 gz-sim9 gz-transport14-python gz-msgs11-python

@@ -1,1 +1,1 @@
-"""A town for Gazebo, the shuttle that drives round it, and a drive that was rendered there."""
+"""A town for Gazebo, and the shuttle that drives round it."""
