@@ -45,7 +45,9 @@ _YOLO_IOU = 0.7  # its default
 _SURE_OF_BACKGROUND = 10.0  # a logit
 
 
-def yolo_detectors(task: TaskSpec, weights: Path | None, images: Sequence[Image]) -> dict[str, Detector]:
+def yolo_detectors(
+    task: TaskSpec, weights: Path | None, images: Sequence[Image], exports: bool = True
+) -> dict[str, Detector]:
     """The stock YOLO26n at the task's size: by `predict()`, and by its own exports on each runtime."""
     width, height = (math.ceil(side / _YOLO_STRIDE) * _YOLO_STRIDE for side in (task.width, task.height))
     letterbox = DetectTask(task.model_copy(update={"width": width, "height": height})).prepare
@@ -55,6 +57,18 @@ def yolo_detectors(task: TaskSpec, weights: Path | None, images: Sequence[Image]
     if weights is None:
         _settle_norms(yolo.model, torch.from_numpy(np.concatenate(blobs[:4])))
     classes = tuple(yolo.names.values())
+
+    def predict(image: Image) -> Detections:
+        rows = yolo.predict(image, imgsz=(height, width), conf=MIN_SCORE, device="cpu", verbose=False)[0].boxes.data
+        return Detections(rows[:, :4].numpy(), rows[:, 4].numpy(), rows[:, 5].long().numpy(), classes)
+
+    def warm_up() -> None:
+        predict(images[0])
+        torch.set_num_threads(1)  # after the first call, which sets a number of its own
+
+    if not exports:
+        warm_up()
+        return {"yolo26n predict()": predict}
 
     def export(kind: str) -> tuple[Exporter, str]:
         network = copy.deepcopy(yolo.model)
@@ -79,12 +93,7 @@ def yolo_detectors(task: TaskSpec, weights: Path | None, images: Sequence[Image]
 
         return detect
 
-    def predict(image: Image) -> Detections:
-        rows = yolo.predict(image, imgsz=(height, width), conf=MIN_SCORE, device="cpu", verbose=False)[0].boxes.data
-        return Detections(rows[:, :4].numpy(), rows[:, 4].numpy(), rows[:, 5].long().numpy(), classes)
-
-    predict(images[0])
-    torch.set_num_threads(1)  # after the first call, which sets a number of its own
+    warm_up()
     return {
         "yolo26n predict()": predict,
         "yolo26n onnxruntime": end_to_end(lambda tensor: session.run(None, {"images": _blob(tensor)})[0]),

@@ -19,4 +19,4 @@ launch:
     - {name: MALLOC_MMAP_THRESHOLD_, value: "33554432"}
     - {name: MALLOC_TRIM_THRESHOLD_, value: "134217728"}
     - name: FASTRTPS_DEFAULT_PROFILES_FILE
-      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share tandem_ros)/config/large_images.xml)
+      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share tandem_ros)/config/image_reader.xml)

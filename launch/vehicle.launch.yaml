@@ -50,6 +50,13 @@ launch:
     default: $(find-pkg-share tandem_ros)/config/vehicle.yaml
     description: "A parameter file. What it sets wins over these arguments."
 
+# Humble has no test for empty text but $(eval), which would run a path as Python. So the variable "camera="
+# is set, and any longer name is unset and takes the default.
+- let: {name: camera=, value: "false"}
+# Tandem's camera driver has shared memory enough for its frames, and another's has not.
+- let: {name: profile=, value: image_reader}
+- let: {name: profile, value: $(var profile=$(var camera) large_images)}
+
 - node:
     pkg: tandem_ros
     exec: split_inference
@@ -75,7 +82,7 @@ launch:
     - {name: MALLOC_MMAP_THRESHOLD_, value: "33554432"}
     - {name: MALLOC_TRIM_THRESHOLD_, value: "134217728"}
     - name: FASTRTPS_DEFAULT_PROFILES_FILE
-      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share tandem_ros)/config/large_images.xml)
+      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share tandem_ros)/config/$(var profile).xml)
 
 - node:
     pkg: tandem_ros
@@ -86,9 +93,6 @@ launch:
     respawn_delay: 2.0
     param: [*deadline, *strategy, *max_exit, *sim_time, *params]
 
-# Humble has no test for empty text but $(eval), which would run a path as Python. So the variable "camera="
-# is false, and any longer name is unset and takes the default.
-- let: {name: camera=, value: "false"}
 - node:
     if: $(var camera=$(var camera) true)
     pkg: tandem_ros

@@ -1,5 +1,6 @@
 """The node's command line, and the parameter files on it."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Collection
@@ -11,10 +12,12 @@ from rclpy.signals import SignalHandlerOptions
 
 from tandem.core.errors import InputError
 from tandem.launching.parameter_files import as_ros_reads_it, read_parameter_file, reject_misnamed
+from tandem.launching.transport import fitted_profile, socket_limit_bytes
 
 
 def start_ros() -> None:
     """Starts rclpy on clean copies of the parameter files, and without its signal handlers."""
+    os.environ.update(fitted_profile(os.environ, socket_limit_bytes()))
     with tempfile.TemporaryDirectory(prefix="tandem-") as folder:
         words = list(sys.argv)
         for place, path in _parameter_files().items():

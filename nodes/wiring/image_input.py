@@ -1,6 +1,7 @@
 """Takes pictures from a topic, whatever its publisher's type and reliability."""
 
 import math
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,16 +15,16 @@ from std_msgs.msg import Header
 from tandem.core.errors import InputError
 from tandem.core.frame import Image
 from tandem.core.settings import Settings
+from tandem.launching.transport import safe_frame_bytes, socket_limit_bytes
 from tandem.sources.image_messages import decode_compressed, decode_raw
 
 from .node import TandemNode
 
 _TYPES = {"sensor_msgs/msg/Image": ImageMessage, "sensor_msgs/msg/CompressedImage": CompressedImage}
-_DEPTH = 3  # at 1, a new frame evicts the one whose lost fragments are being sent again
+_DEPTH = 10  # frames outlast a stall here, and are then counted as dropped; DDS would lose them uncounted
 _LOOK_EVERY_S = 0.1
 _SILENT_S = 5.0
 _REPEAT_WARNING_S = 30.0
-_SHARED_MEMORY_BYTES = 512 * 1024  # what Fast DDS gives a publisher by default
 
 
 class ImageTopicSettings(Settings):
@@ -84,7 +85,7 @@ class ImageInput:
             qos = QoSProfile(depth=_DEPTH, reliability=reliability)
             self._subscription = self._node.create_subscription(_TYPES[type_name], self._topic, self._receive, qos)
             self._subscribed_as = (type_name, reliability)
-            self._safe_bytes = math.inf if is_reliable else _SHARED_MEMORY_BYTES
+            self._safe_bytes = math.inf if is_reliable else safe_frame_bytes(os.environ, socket_limit_bytes())
 
     def _receive(self, message: Any) -> None:
         self._warn_at_s = time.monotonic() + _SILENT_S
@@ -92,7 +93,8 @@ class ImageInput:
             self._safe_bytes = math.inf
             self._node.get_logger().warning(
                 f"{self._topic} is best effort, and its frames have {len(message.data) / 1e6:.1f} MB. On Fast DDS's "
-                "defaults most are lost on the way, uncounted. Unless the camera's DDS is tuned already, start it with "
+                "defaults most are lost on the way, uncounted. Unless the camera's DDS is tuned already, run "
+                "`sudo sysctl net.core.rmem_max=16777216` and launch again, or start the camera with "
                 "FASTRTPS_DEFAULT_PROFILES_FILE set to tandem_ros's config/large_images.xml."
             )
         if not self._wants():

@@ -18,6 +18,7 @@ from vision_msgs.msg import Detection2DArray
 import tandem
 from nodes.wiring.messages import image_message
 from tandem.demo.relay import free_port
+from tandem.launching.transport import socket_limit_bytes
 from tandem.policy.requirements import Requirements
 from tandem.sources.inputs import open_source
 from tandem_ros.msg import FrameReport, Health
@@ -87,7 +88,18 @@ def test_a_best_effort_jpeg_camera_is_heard_and_its_broken_frames_are_counted(be
     assert "Traceback" not in bench.log
 
 
-def test_a_best_effort_camera_with_large_frames_gets_a_warning_that_names_the_cure(bench, bundle_path, picture):
+@pytest.mark.skipif(socket_limit_bytes() < 4 * 2**20, reason="net.core.rmem_max is too small for a 720p frame")
+def test_a_best_effort_720p_camera_on_default_settings_is_heard(bench, bundle_path, picture):
+    bench.launch("vehicle", bundle=bundle_path)
+    camera = bench.node.create_publisher(Image, "/tandem/image", qos_profile_sensor_data)
+    detections = bench.listen(Detection2DArray, "/tandem/detections")
+    large = image_message(cv2.resize(picture, (1280, 720)), Header())
+    bench.until(lambda: len(detections) >= 10, lambda: camera.publish(large))
+    assert "is best effort" not in bench.log
+
+
+def test_large_frames_that_would_be_lost_get_a_warning_that_names_the_cure(bench, bundle_path, picture):
+    bench.environment["FASTDDS_BUILTIN_TRANSPORTS"] = "DEFAULT"  # so the node keeps to shared memory
     bench.launch("vehicle", bundle=bundle_path)
     camera = bench.node.create_publisher(Image, "/tandem/image", qos_profile_sensor_data)
     large = image_message(cv2.resize(picture, (512, 344)), Header())  # just over the limit, so that some arrive
