@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import safetensors.torch
@@ -27,6 +28,10 @@ from tandem.training.weights import Weights, restore_model, restored_bottlenecks
 
 _YOUNG_CROPS = 16_000  # a trunk that has seen fewer gains more from any training than its exits do
 _TRIAL_SHARE = 0.35  # of the exits' time, after which it is decided whether to try the trunk
+_SHARES = (1.0, 0.8, 0.6, 0.4)  # of the way from the parent's weights to the trained ones
+_HARMLESS_LOSS = 0.015  # of AP50 on old routes
+_LOSS_WEIGHT = 5.0  # against a gain on the new window, since the gate refuses a loss whatever the gain
+_BLENDING_FRAMES = 48
 _MOST_REPEATS = 4  # an old frame is shown at most this many times as often as a new one
 
 _log = logging.getLogger(__name__)
@@ -65,10 +70,13 @@ def retrain(
     wanted = settings.whole_updates == "always" or (may_renew and young)
     whole = wanted or parent is None or not weights or parent.manifest.task != task
     course = begin(task, backbone, weights, training, validation, schedule, settings, whole, young)
+    start = weights_of(course.model, {})
     if may_renew and not course.whole:
         _fit_what_pays(course, [each for each in new if each.validates] or validation, settings)
     else:
         course.fit_exits()
+    if weights and parent is not None and parent.manifest.task == task:
+        _keep_old_routes(course, start, *([each for each in some if each.validates] for some in (new, replay)))
     course.fit_bottlenecks()
     bundle = course.finish(truth, parent)
 
@@ -125,13 +133,38 @@ def _weights(parent: Bundle | None) -> Weights:
     return safetensors.torch.load(parent.parts[parent.manifest.weights])
 
 
+def _accuracy(course: Course, examples: Sequence[Example]) -> float:
+    exam = DetectionExam(examples, "")
+    return exam.accuracy(answers_of(course.model, exam.images()))[0]
+
+
+def _keep_old_routes(course: Course, start: Weights, new: Sequence[Example], old: Sequence[Example]) -> None:
+    """If the old routes got worse, goes back part of the way to the weights at the start, where that pays.
+
+    Weights between the two keep most of what each knows (Wortsman et al., 2022).
+    """
+    if not new or not old:
+        return
+    new, old = (some[:: -(-len(some) // _BLENDING_FRAMES)] for some in (new, old))
+    end = weights_of(course.model, {})
+
+    def go(share: float) -> None:
+        between = {name: start[name].lerp(each, share) for name, each in end.items() if each.is_floating_point()}
+        restore_model(course.model, end | between)
+
+    def loss(share: float) -> float:
+        go(share)
+        return max(0.0, before - _accuracy(course, old))
+
+    go(0)
+    before = _accuracy(course, old)
+    if loss(1) > _HARMLESS_LOSS:
+        go(min(_SHARES, key=lambda share: _LOSS_WEIGHT * loss(share) - _accuracy(course, new)))
+
+
 def _fit_what_pays(course: Course, window: Sequence[Example], settings: RetrainSettings) -> None:
     """Fits the exits. If they leave the window poor, it fits the trunk too, and keeps that only for a clear gain."""
-
-    def accuracy(examples: Sequence[Example]) -> float:
-        exam = DetectionExam(examples, "")
-        return exam.accuracy(answers_of(course.model, exam.images()))[0]
-
+    accuracy = partial(_accuracy, course)
     window = window[:: -(-len(window) // len(course.validation))]
     if all(each.truth.ignored.all() for each in window) or accuracy(window) >= settings.poor_ap50:
         course.fit_exits()
