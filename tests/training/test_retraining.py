@@ -154,3 +154,15 @@ def test_a_split_that_finds_nothing_at_any_rate_is_named(parent):
 
     assert failed_splits(with_useless("split1")) == ["stage1"]
     assert failed_splits(with_useless("split1-r1")) == []
+
+
+def test_an_update_that_spoils_the_old_route_goes_back_towards_its_parent(parent, monkeypatch):
+    def spoil(course, *_):
+        course.model.blocks["exit3"].predict.bias.data[-8:] += 0.7  # twice as wide and high
+
+    monkeypatch.setattr(retraining.Course, "fit_exits", spoil)
+    settings = RetrainSettings(steps=2, batch=4, whole_updates="never")
+    child = retrain(parent, parent.manifest.task, route(), route(), settings, "drawn", 0)
+    before, after = (safetensors.torch.load(each.parts[each.manifest.weights]) for each in (parent, child))
+    name = "model.blocks.exit3.predict.bias"
+    assert torch.allclose(after[name][-8:] - before[name][-8:], torch.tensor(0.4 * 0.7))
