@@ -24,7 +24,8 @@ demo: install
 	$(BIN)/tandem demo $${INPUT:+-- "$$INPUT"}
 
 test: install
-	$(BIN)/python -m pytest --cache-clear
+	rm -rf .pytest_cache
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,12 +11,31 @@ from tests.storage.server import MINIO, S3Server
 from tests.synthetic import write_drive
 
 
-@pytest.fixture(scope="session")
-def drive(request):
-    video = request.config.cache.mkdir("tandem") / "drive.mp4"
+def cached_drive(config):
+    video = config.cache.mkdir("tandem") / "drive.mp4"
     if not video.with_suffix(".json").exists():
         write_drive(video, video.with_suffix(".json"))
     return video
+
+
+def cached_bundle(drive):
+    out = drive.with_name("bundle")
+    if not out.exists():
+        options = ["--labels", drive.with_suffix(".json"), "--out", out, "--minutes", "1", "--size", "320x192"]
+        subprocess.run([sys.executable, "-m", "tandem", "train", drive, *options], check=True)
+    return out
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config):
+    """Training is bounded by the clock, so it has the machine to itself. After that each worker has one core."""
+    cached_bundle(cached_drive(config))
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
+@pytest.fixture(scope="session")
+def drive(request):
+    return cached_drive(request.config)
 
 
 @pytest.fixture(scope="session")
@@ -25,12 +44,8 @@ def drive_labels(drive):
 
 
 @pytest.fixture(scope="session")
-def bundle_path(drive, drive_labels):
-    out = drive.with_name("bundle")
-    if not out.exists():
-        options = ["--labels", drive_labels, "--out", out, "--minutes", "1", "--size", "320x192"]
-        subprocess.run([sys.executable, "-m", "tandem", "train", drive, *options], check=True)
-    return out
+def bundle_path(drive):
+    return cached_bundle(drive)
 
 
 @pytest.fixture(scope="session")
