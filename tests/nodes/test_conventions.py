@@ -73,5 +73,5 @@ def test_answers_go_on_while_the_simulated_clock_stands_and_stamps_and_sizes_jum
     before = best_box(picture, 10)
     after = best_box(cv2.resize(picture, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST), 0)
     assert after.id != before.id
-    twice = cv2.resize(picture, None, fx=2, fy=2).shape[1]
-    assert all(0 <= box.bbox.center.position.x <= twice for box in detections[-1].detections)
+    middle, width = before.bbox.center.position.x, before.bbox.size_x
+    assert any(abs(box.bbox.center.position.x - 2 * middle) < width / 4 for box in detections[-1].detections)

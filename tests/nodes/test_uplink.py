@@ -103,6 +103,8 @@ def test_video_and_events_reach_a_bucket_and_uploads_yield_to_inference(bench, s
     bench.until(lambda: "sharp_turn" in car.events() and "near miss" in car.events(), drive)
     assert (stamps := car.stamps()) == sorted(set(stamps))
     assert "takes no updates" in bench.log
+    assert bench.set_parameter("/tandem/cloud_bridge", "link_kbps", 500).successful
+    assert "greater than or equal to 16" in bench.set_parameter("/tandem/cloud_bridge", "link_kbps", 0).reason
     late = FrameReport(fallback="late")
     bench.until(lambda: 0 < car.value("cloud_bridge", "rate_share") < 0.3, lambda: reports.publish(late))
     for name in NODES:

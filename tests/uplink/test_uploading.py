@@ -208,6 +208,8 @@ def test_the_rate_keeps_to_its_limit_falls_for_inference_and_recovers(tmp_path, 
     assert 1 < seconds_after("", 30.0, 5) < 1.2
     assert 32 < seconds_after(*report, 20) < 40
     assert 1 < seconds_after("", 45.0, 40) < 1.2
+    vehicle.link.use(BridgeSettings(link_kbps=400))
+    assert 2 < seconds_after("", 45.0, 1) < 2.4
 
 
 def test_an_earlier_names_video_is_uploaded_expired_and_forgotten_but_a_claimed_spool_is_left(tmp_path, content):
