@@ -11,7 +11,7 @@ from tandem.storage.folder import FolderStore
 from tandem.storage.layout import STATUS
 from tandem.storage.opening import open_store
 from tandem.storage.retention import NoRetentionError, keep_days
-from tandem.storage.store import Store, StoreError
+from tandem.storage.store import NoStoreError, Store, StoreError
 from tandem.updates.verifying import Verifier
 from tandem.uplink.encoding import check_encoder
 from tandem.uplink.settings import BridgeSettings, UplinkSettings
@@ -53,7 +53,8 @@ def _days(store: Store, asked: float) -> float:
 def _release(store: Store, credentials: str) -> str:
     if not credentials:
         return "gives no updates without credentials:="
-    with tempfile.TemporaryDirectory() as scratch:
+    newest = None
+    with tempfile.TemporaryDirectory() as scratch, suppress(NoStoreError):  # which the vehicle makes, given keep_days
         newest = Verifier(store, Path(credentials).expanduser(), Path(scratch)).newest()
     return f"holds the signed release {newest[0].number}" if newest else "holds no release yet"
 

@@ -141,6 +141,13 @@ def test_the_installed_release_is_checked_and_another_fleets_is_a_fault(bundle_p
     assert "is refused" in ask(credentials=fleet.enrol(tmp_path / "other", "cart"))["store"]
 
 
+def test_a_folder_store_that_the_vehicle_would_make_is_sound_and_is_not_made(releases, tmp_path):
+    ask = partial(lines, store=tmp_path / "new", credentials=releases.cart)
+    assert ask()["store"].startswith("fault: There is no store")
+    found = ask(keep_days=7)["store"]
+    assert found.startswith("ok") and "holds no release yet" in found and not (tmp_path / "new").exists()
+
+
 def test_a_bucket_is_tried_and_left_as_it_was(s3_url, monkeypatch):
     assert "no retention period" in lines(store=s3_url)["store"]
     assert "no_such_encoder" in lines(store=s3_url, encoder="no_such_encoder")["store"]
