@@ -80,8 +80,8 @@ def train(
     show(f"Saved {out}:", f"AP50 {best:.2f} on {bundle.profile.frames} validation frames ({job.truth})")
     if best < _POOR_AP50:
         _log.warning("This model misses most objects. Train it for more --minutes, or on more drives.")
-    if schedule.left_s() < 0:
-        _log.warning("This machine needed %.0f s more than --minutes %g.", -schedule.left_s(), settings.minutes)
+    if overrun_s := schedule.overrun_s():
+        _log.warning("This machine needed %d s more than --minutes %g.", overrun_s, settings.minutes)
     return bundle
 
 

@@ -38,6 +38,10 @@ class Schedule:
         """Seconds until the run must end."""
         return self._end_s - time.monotonic()
 
+    def overrun_s(self) -> int:
+        """Whole seconds since the run should have ended, or 0."""
+        return max(0, round(-self.left_s()))
+
     def phase(self, name: str, seconds: float, least_steps: int, save: Callable[[], None]) -> Iterator[float]:
         """The share of the phase that is done, before each step, until `seconds` and `least_steps` have passed."""
         first, spent_s = self.done(name), self._state.spent_s

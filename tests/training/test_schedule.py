@@ -1,4 +1,5 @@
 import time
+from types import SimpleNamespace
 
 from tandem.training.checkpoint import RunState
 from tandem.training.schedule import Schedule
@@ -20,3 +21,8 @@ def test_resuming_with_more_minutes_trains_the_first_phase_on():
     state = RunState(job="", minutes=1, done={"exits": 1.0, "bottlenecks": 0.5})
     Schedule(10, time.monotonic(), state)
     assert state.done == {"exits": 0.1}
+
+
+def test_an_overrun_counts_from_half_a_second(monkeypatch):
+    monkeypatch.setattr("tandem.training.schedule.time", SimpleNamespace(monotonic=lambda: 60.0))
+    assert [Schedule(1, started_s, RunState(job="")).overrun_s() for started_s in (5, -0.3, -2.8)] == [0, 0, 3]
