@@ -5,7 +5,7 @@ launch:
 - arg: {name: bundle, default: "", description: "A trained or imported bundle to build on."}
 - arg: {name: replay, default: "", description: "Drives that no candidate may forget, separated by commas."}
 - arg: {name: replay_labels, default: "", description: "Their label files, in that order; empty where the oracle labels."}
-- arg: {name: human, default: "", description: "A video or a folder of images, with people's labels, for the gate."}
+- arg: {name: human, default: "", description: "A video, a bag or a folder of images, with people's labels, for the gate."}
 - arg: {name: human_labels, default: "", description: "Their COCO file."}
 - arg: {name: promote, default: "false", description: "Release each candidate that passes to all vehicles."}
 - arg: {name: once, default: "false", description: "Work through the uploads that are there, and exit."}
