@@ -1,5 +1,6 @@
 """Records what a replay publishes to an MCAP bag."""
 
+import shutil
 import time
 from functools import partial
 from pathlib import Path
@@ -52,15 +53,20 @@ class BagRecorder(TandemNode):
         for file in (package_share(PACKAGE) / "msg").glob("*.msg"):
             typestore().register(get_types_from_msg(file.read_text("utf-8"), f"{PACKAGE}/msg/{file.stem}"))
         self._writer: Writer | None = None
+        self._has_content = False
         self._connections: dict[str, Any] = {}
         self._ending = EndsWithPublisher(self, "truth")
         self.every(0.1, self._start_with_the_clock)
 
     def close(self) -> None:
-        """Finishes the bag."""
-        if self._writer is not None:
-            self._writer.close()
+        """Finishes the bag. That of a replay which never began is removed, or it would block the next try."""
+        if self._writer is None:
+            return
+        self._writer.close()
+        if self._has_content:
             self.get_logger().info(f"Recorded {self._path}.")
+        else:
+            shutil.rmtree(self._path)  # the writer made it
 
     def _start_with_the_clock(self) -> None:
         cameras = self.get_publishers_info_by_topic(self.topic("image"))
@@ -84,6 +90,7 @@ class BagRecorder(TandemNode):
             self._connections[topic] = writer.add_connection(topic, type_name, typestore=typestore())
         writer.write(self._connections[topic], self.get_clock().now().nanoseconds, content)
         if type_name != f"{PACKAGE}/msg/Health":  # which comes for as long as the vehicle runs
+            self._has_content = True
             self._ending.postpone()
 
 

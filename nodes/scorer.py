@@ -52,8 +52,13 @@ class Scorer(TandemNode):
 
     def close(self) -> None:
         """Gives the final score; TandemError if it is too low."""
-        reached, wanted = self._report().ap50_all_frames or 0.0, self._settings.min_ap50
-        if reached < wanted:
+        reached, wanted = self._report().ap50_all_frames, self._settings.min_ap50
+        if reached is None and wanted:
+            raise TandemError(
+                f"There is no AP50 to hold to min_ap50: no box of the model's classes came on {self.topic('truth')}. "
+                "In a replay, name the bag's true boxes with truth_topic."
+            )
+        if reached is not None and reached < wanted:
             raise TandemError(f"AP50 is {reached:.4f}, below min_ap50 of {wanted:g}.")
 
     def _take_answer(self, message: Detection2DArray) -> None:

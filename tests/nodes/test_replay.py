@@ -59,7 +59,17 @@ def test_a_flood_of_frames_is_answered_from_first_to_last_and_no_truth_fails_a_l
     answered = [stamp_ns(message) for _, message in recorded(out)[0]["/tandem/detections"]]
     assert (answered[0], answered[-1]) == (stamp_of(0), stamp_of(39))
     assert list(open_source(out).frames())[-1].stamp_ns == stamp_of(39)
-    assert "No truth has come" in bench.log
+    assert "No truth has come" in bench.log and "no AP50 to hold to min_ap50" in bench.log
+
+
+def test_a_replay_that_never_began_leaves_no_bag_in_the_way_of_the_next(bench, tmp_path, bundle_path):
+    bag, out = write_bag(tmp_path / "drive", drive_messages(range(3))), tmp_path / "out"
+    arguments = {"bag": str(bag), "bundle": str(bundle_path), "out": str(out)}
+    nodes = read_launch_file(find_launch_file("replay"), arguments, bench.environment)
+    with Launch([each for each in nodes if each.name in ("bag_player", "bag_recorder")]):
+        bench.until(lambda: bench.node.count_subscribers("/tandem/truth"))
+        assert out.exists()
+    assert not out.exists()
 
 
 def test_the_scorer_gives_its_score_on_request(bench, tmp_path, bundle_path):
