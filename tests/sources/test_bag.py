@@ -18,7 +18,7 @@ from tandem.sources.inputs import open_source
 from tests.sources.bags import compressed, drive_messages, raw, stamp_of, write_bag
 from tests.synthetic import FPS, scene
 
-OTHERS = Path("/work/shared/data/bags")
+OTHERS = Path(__file__).parents[3] / "shared/data/bags"
 FRAMES = 14  # which fill three MCAP chunks
 KINDS = [(storage, packing) for storage in ("MCAP", "SQLITE3") for packing in ("NONE", "FILE", "MESSAGE")]
 KINDS.append(("MCAP", "STORAGE"))
