@@ -13,8 +13,10 @@
   <depend>std_msgs</depend>
 
   <!-- The Python libraries are in requirements.txt: most have no rosdep key, or too old a release behind it. -->
+  <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>ffmpeg</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>launch_yaml</exec_depend>
   <exec_depend>nav_msgs</exec_depend>

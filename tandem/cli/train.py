@@ -37,7 +37,4 @@ def train(
     from tandem.training import pipeline
 
     run = partial(pipeline.train_onto, onto) if onto else pipeline.train
-    names = named_inputs(inputs, settings.topic)
-    # Among the settings, the topics keep a run on one camera from resuming another's.
-    settings = settings.model_copy(update={"topic": " ".join(each.topic for each in names)})
-    run(names, out.expanduser(), settings, labels or [], started_s, show)
+    run(named_inputs(inputs, settings.topic), out.expanduser(), settings, labels or [], started_s, show)

@@ -1,11 +1,13 @@
 """Decides whether a candidate bundle may be offered to vehicles."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tandem.bundle.folder import Bundle
+from tandem.bundle.manifest import FeatureCodec
 from tandem.cloud.gate_scoring import Answers, HeldOut, fingerprint
 from tandem.cloud.gate_settings import GateSettings
 from tandem.cloud.gate_verdict import ALL, DEFAULT, HUMAN, NEW, OLDER, Check, Verdict
@@ -16,6 +18,8 @@ from tandem.scoring.class_names import map_classes
 from tandem.training.frames import Example
 
 __all__ = ["Verdict", "judge", "judged_classes"]
+
+_SAME_SIZE = 1.15  # times the bytes
 
 
 def judge(
@@ -87,7 +91,7 @@ def _checks(
     judged = [role for role in own if role not in {each.strategy for each in settled}]
 
     def figures(of: Model, roles: dict[str, Strategy]) -> dict[str, dict[str, float]]:
-        scores = frames.scores(of, [roles[role] for role in judged if role in roles])
+        scores = frames.scores(of, list(dict.fromkeys(roles[role] for role in judged if role in roles)))
         return {role: scores[roles[role].name] for role in judged if role in roles}
 
     mine, others = figures(model, own), {rival.bundle.id: figures(rival, roles) for rival, roles in theirs.items()}
@@ -128,7 +132,31 @@ def _roles(model: Model, candidate: Model) -> dict[str, Strategy]:
     """The strategies that stand against the candidate's. Names mean the same only in bundles with the same exits."""
     exits = [{each.name for each in one.manifest.strategies if each.kind == "local"} for one in (model, candidate)]
     named = {each.name: each for each in model.manifest.strategies} if exits[0] == exits[1] else {}
+    for theirs, own in itertools.product(_ladders(model), _ladders(candidate)):
+        if named and theirs.split == own.split and theirs.encoder != own.encoder:
+            # A retrained encoder's rates move, so each meets one of its own size. The widest always meets its namesake.
+            for name, size in list(own.sizes.items())[:-1]:
+                if name in theirs.sizes and theirs.sizes[name] > _SAME_SIZE * size:
+                    thinner = [each for each, other in theirs.sizes.items() if other <= _SAME_SIZE * size]
+                    del named[name]
+                    if thinner:
+                        named[name] = model.manifest.strategy(thinner[-1])
     return {DEFAULT: model.default_strategy} | named
+
+
+class _Ladder(NamedTuple):
+    split: str
+    encoder: str  # its part
+    sizes: dict[str, float]  # each strategy's bytes, thinnest first
+
+
+def _ladders(model: Model) -> list[_Ladder]:
+    manifest, ladders = model.manifest, dict[str, _Ladder]()
+    for each in manifest.strategies:
+        if isinstance(codec := manifest.codecs.get(each.codec or ""), FeatureCodec):
+            ladder = ladders.setdefault(codec.source, _Ladder(codec.restores, manifest.graphs[codec.source].part, {}))
+            ladder.sizes[each.name] = model.bundle.profile.strategies[each.name].bytes
+    return list(ladders.values())
 
 
 def _too_few(objects: int, settings: GateSettings) -> str:

@@ -4,11 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 
+from tandem.bundle.manifest import HEAVY_FLOPS
 from tandem.bundle.profile import StrategyProfile
 from tandem.policy.estimates import LinkEstimate, Median
 from tandem.policy.selector import Observation
 
-_TRYING_SHARE = 0.02  # of the time, at most, that the edge spends on tries of a tail that is too slow
+_TRYING_SHARE = 0.02  # of the time, at most, that the edge spends on tries of a heavy tail that is too slow
 
 
 class Observer:
@@ -30,7 +31,8 @@ class Observer:
         """Takes the times that the server reports for a strategy."""
         self._edge_queue_ms.observe(queue_ms, now_s)
         if work_ms > 0 and measured.edge_ms > 0:
-            self._edge_scales[tail].observe(work_ms / measured.edge_ms, now_s, work_ms / 1e3 / _TRYING_SHARE)
+            least_life_s = work_ms / 1e3 / _TRYING_SHARE if measured.edge_flops >= HEAVY_FLOPS else 0.0
+            self._edge_scales[tail].observe(work_ms / measured.edge_ms, now_s, least_life_s)
 
     def observation(
         self, step_ms: Mapping[str, float], deadline_ms: float, age_ms: float, can_offload: bool, now_s: float

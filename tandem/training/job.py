@@ -15,6 +15,7 @@ from tandem.scoring.class_names import map_classes
 from tandem.scoring.labels import Labels, read_labels
 from tandem.scoring.truth import REFERENCE_AREA_PX, Truth, in_classes
 from tandem.sources.images import Stills
+from tandem.sources.input_name import InputName
 from tandem.sources.inputs import open_source
 from tandem.sources.source import Source
 from tandem.training.frames import Choice, Drive, choose_frames
@@ -70,15 +71,15 @@ def open_job(inputs: Sequence[str], settings: TrainSettings, label_files: Sequen
     drives = [
         Drive(source, partial(_in_classes, truth, classes)) for source, truth in zip(sources, truths, strict=True)
     ]
+    names = list(map(InputName.of, inputs))
     paths = [
         path
-        for source, name in zip(sources, inputs, strict=True)
-        for path in (source.files if isinstance(source, Stills) else [Path(name)])
+        for source, name in zip(sources, names, strict=True)
+        for path in (source.files if isinstance(source, Stills) else [name.path])
     ]
     files = [each.expanduser().stat() for each in (*paths, *label_files)]
-    job_id = content_id(
-        [[(each.st_size, each.st_mtime_ns) for each in files], settings.model_dump(exclude={"minutes"})]
-    )
+    asked = settings.model_dump(include=set(TrainSettings.model_fields) - {"minutes"})
+    job_id = content_id([[(each.st_size, each.st_mtime_ns) for each in files], [each.topic for each in names], asked])
     return Job(job_id, task, drives, choices, description, images[0])
 
 

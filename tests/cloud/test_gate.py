@@ -5,13 +5,15 @@ import cv2
 import numpy as np
 import pytest
 
-from tandem.cloud.gate import Verdict, judge
+from tandem.bundle.folder import Bundle, digest
+from tandem.cloud.gate import Verdict, _roles, judge
 from tandem.cloud.gate_settings import GateSettings
 from tandem.cloud.learning import Material, learn
 from tandem.cloud.samples import Picture
 from tandem.cloud.settings import CloudSettings
 from tandem.core.answers import Detections
 from tandem.core.frame import Frame
+from tandem.runtime.model import Model
 from tandem.scoring.truth import Truth
 from tandem.training.frames import Example
 from tests.cloud.tiny_bundles import CARS, CLASSES, HEIGHT, LABELS, PEOPLE, PLACES, SMALL, TRUCKS, WIDTH, bundle
@@ -144,3 +146,21 @@ def test_the_loop_trains_on_from_a_refused_candidate_and_judges_against_the_pare
 
 def test_a_first_bundle_must_find_something():
     assert verdict(bundle(CARS[:10]), None).passed and not verdict(bundle(CARS), None).passed
+
+
+def test_a_retrained_encoders_rates_meet_earlier_ones_of_their_size_and_the_widest_its_namesake(bundle_path):
+    def with_sizes(sizes, encoder):
+        trained = Bundle.open(bundle_path)
+        rows = dict(trained.profile.strategies)
+        for rate, size in enumerate(sizes, 1):
+            rows[f"split1-r{rate}"] = rows[f"split1-r{rate}"].model_copy(update={"bytes": size})
+        part = trained.profile.model_copy(update={"strategies": rows}).model_dump_json().encode()
+        graphs = trained.manifest.graphs | {"encoder1": trained.manifest.graphs["encoder1"].model_copy(update=encoder)}
+        return Model(trained.changed([part], profile=digest(part), graphs=graphs))
+
+    def rivals(candidate):
+        roles = _roles(with_sizes([400, 800, 1600, 3200], {}), candidate)
+        return [roles[name].name[-2:] if (name := f"split1-r{rate}") in roles else None for rate in range(1, 5)]
+
+    assert rivals(with_sizes([200, 420, 1500, 2000], {"part": digest(b"other")})) == [None, "r1", "r3", "r4"]
+    assert rivals(with_sizes([200, 420, 1500, 2000], {})) == ["r1", "r2", "r3", "r4"]

@@ -41,7 +41,8 @@ def test_a_bundles_graphs_give_what_onnx_runtime_gives(bundle_path, drive):
         module = OnnxModule(onnx.load_from_string(model.bundle.parts[graph.part]))
         (found,) = module(*(torch.from_numpy(inference.tensor(each)).float() for each in graph.inputs))
         wanted = inference.tensor(name)
-        assert np.linalg.norm(found.numpy() - wanted) < 0.05 * np.linalg.norm(wanted), name
+        share = 0.15 if graph.precision == "int8" else 1e-3  # a level that rounds the other way spreads
+        assert np.linalg.norm(found.numpy() - wanted) < share * np.linalg.norm(wanted), name
 
 
 def test_an_unknown_operator_is_named():

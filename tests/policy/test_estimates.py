@@ -1,6 +1,8 @@
 import pytest
 
+from tandem.bundle.profile import StrategyProfile
 from tandem.policy.estimates import LinkEstimate, StepTimes
+from tandem.policy.observer import Observer
 from tests.policy.toy import STEP_MS
 
 EXIT1 = ("prepare", "stage1", "exit1", "read")
@@ -58,3 +60,12 @@ def test_a_payload_that_keeps_coming_late_is_tried_ever_less_often_but_never_giv
             tries_s.append(now_s)
             link.observe_request(10_000, 400, True, now_s)
     assert tries_s == [0, 1, 3, 7, 11, 15]
+
+
+def test_a_heavy_tail_that_is_too_slow_is_remembered_for_long_and_hides_no_other():
+    observer = Observer()
+    light = StrategyProfile(accuracy=1, bytes=1, vehicle_flops=0, edge_flops=10**8, vehicle_ms=1, edge_ms=3)
+    observer.observe_edge("large", light.model_copy(update={"edge_flops": 10**11}), 0, 300, now_s=0)
+    observer.observe_edge("exit3", light, 0, 6, now_s=0)
+    scales = [observer.observation({}, 100, 0, True, now_s).edge_scales for now_s in (1, 10, 20)]
+    assert scales == [{"large": 100, "exit3": 2}, {"large": 100, "exit3": 0}, {"large": 0, "exit3": 0}]
