@@ -27,7 +27,8 @@ class Privacy:
         self._topic = node.topic("privacy")
         self._flag = PrivacyFlag(state_folder)
         self.is_on = self._flag.is_on
-        self._known_at_s = time.monotonic() + _DISCOVERY_S
+        self._known_at_s = 0.0
+        self._was_asked = False
         self._has_heard = False
         self._kinds: set[tuple[Any, Any]] = set()
         self._subscribe(ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)
@@ -38,8 +39,16 @@ class Privacy:
 
     @property
     def is_known(self) -> bool:
-        """False for a moment after the start, while a latched message may still be on its way."""
-        return self._has_heard or time.monotonic() >= self._known_at_s
+        """False while a latched message may still be on its way: for a moment from when this is first asked.
+
+        A recorder first asks when a frame has come, which shows that discovery works, however long that took.
+        """
+        if self._has_heard:
+            return True
+        if not self._was_asked:
+            self._was_asked, self._known_at_s = True, max(self._known_at_s, time.monotonic() + _DISCOVERY_S)
+        self._match_publishers()
+        return time.monotonic() >= self._known_at_s
 
     def _look(self) -> None:
         self._flag.look()

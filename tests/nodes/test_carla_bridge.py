@@ -62,7 +62,9 @@ def test_the_launch_drives_detects_places_and_scores_on_simulated_time(bench, bu
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, None], ids=["SIGTERM", "SIGHUP", "time is up"])
-def test_the_bridge_leaves_the_world_as_it_was(bench, tmp_path, log, ending):
+def test_the_bridge_leaves_the_world_as_it_was(bench, tmp_path, log, ending, request):
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the bridge would inherit ignoring it
+    request.addfinalizer(lambda: signal.signal(signal.SIGHUP, before))
     images = bench.listen(Image, "/tandem/image")
     with launch_on_the_stand_in(
         bench, tmp_path, log, only_bridge=True, bundle="b", seconds=0 if ending else 1
