@@ -26,8 +26,9 @@ command -v ip >/dev/null || missing="${missing}iproute2"
 
 echo "Installing $missing"
 [ "$(id -u)" = 0 ] && as_root= || as_root=sudo
+install="env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends"
 # shellcheck disable=SC2086 # the names are separate words
-if ! { $as_root apt-get update && $as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes $missing; }; then
+if ! { $as_root apt-get update && $as_root $install $missing; }; then
   echo "Error: can't install $missing. Have an administrator install them, and run make again." >&2
   exit 1
 fi

@@ -141,7 +141,7 @@ def _accuracy(course: Course, examples: Sequence[Example]) -> float:
 def _keep_old_routes(course: Course, start: Weights, new: Sequence[Example], old: Sequence[Example]) -> None:
     """If the old routes got worse, goes back part of the way to the weights at the start, where that pays.
 
-    Weights between the two keep most of what each knows (Wortsman et al., 2022).
+    Weights between the two keep most of what each knows.
     """
     if not new or not old:
         return
