@@ -30,6 +30,8 @@ from .wiring.privacy import Privacy
 _TICK_S = 0.25
 _REPEAT_WARNING_S = 60.0
 
+_PRIVACY_DISCOVERY_S = 4.0  # a publisher can be found seconds after the camera, and what is recorded is kept
+
 
 class MotionTopicSettings(ImageTopicSettings):
     """Where the vehicle's sensors are."""
@@ -47,7 +49,7 @@ class UplinkCompression(TandemNode):
         topics = self.settings(MotionTopicSettings)
         cv2.setNumThreads(1)  # the other cores are the model's
         self._recording = recording = Recording(settings, Spool(place.state_path, place.vehicle()))
-        self._privacy = Privacy(self, place.state_path, recording.set_private)
+        self._privacy = Privacy(self, place.state_path, recording.set_private, _PRIVACY_DISCOVERY_S)
         self._input = ImageInput(self, self.topic(topics.image_topic), self._take, self._wants)
         self._wheels, self._gyro = (Manoeuvres(self.settings(EventSettings)) for _ in range(2))
         for kind, topic, receive in ((Odometry, topics.odom_topic, self._odometry), (Imu, topics.imu_topic, self._imu)):

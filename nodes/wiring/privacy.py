@@ -14,14 +14,16 @@ from tandem.vehicle.privacy import PrivacyFlag
 from .node import TandemNode
 
 _LOOK_EVERY_S = 0.2
-_DISCOVERY_S = 1.0
 _SILENT_LATCH_S = 5.0  # a latched publisher that has said nothing by then has nothing to say
 
 
 class Privacy:
     """Calls back at each change, whichever of the vehicle's nodes heard it, and at once if privacy was left on."""
 
-    def __init__(self, node: TandemNode, state_folder: str | Path, on_change: Callable[[bool], None]) -> None:
+    def __init__(
+        self, node: TandemNode, state_folder: str | Path, on_change: Callable[[bool], None], discovery_s: float = 1.0
+    ) -> None:
+        self._discovery_s = discovery_s
         self._node = node
         self._on_change = on_change
         self._topic = node.topic("privacy")
@@ -46,7 +48,7 @@ class Privacy:
         if self._has_heard:
             return True
         if not self._was_asked:
-            self._was_asked, self._known_at_s = True, max(self._known_at_s, time.monotonic() + _DISCOVERY_S)
+            self._was_asked, self._known_at_s = True, max(self._known_at_s, time.monotonic() + self._discovery_s)
         self._match_publishers()
         return time.monotonic() >= self._known_at_s
 
