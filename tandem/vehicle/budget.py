@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import fcntl
 import logging
-import os
 import threading
 import time
 from collections import Counter
@@ -13,6 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
+
+from tandem.core.files import locked, replace_durably
 
 _LOG = logging.getLogger(__name__)
 
@@ -51,9 +51,7 @@ class DataBudget:
     def save(self) -> None:
         """Adds this process's spending to the file, and learns that of the others. For one thread at a time."""
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.with_suffix(".lock").open("a") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with locked(self._path):
                 self._merge()
         except OSError as error:
             if not self._has_warned:
@@ -73,12 +71,7 @@ class DataBudget:
             adding = +self._unsaved
         total = self._saved + adding
         if total != stored:
-            staged = self._path.with_suffix(".new")
-            with staged.open("w") as file:
-                file.write(_Ledger(spent_bytes=total).model_dump_json())
-                file.flush()
-                os.fsync(file.fileno())
-            staged.replace(self._path)
+            replace_durably(self._path, _Ledger(spent_bytes=total).model_dump_json().encode())
         with self._lock:
             self._saved, self._unsaved = total, self._unsaved - adding
 

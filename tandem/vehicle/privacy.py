@@ -1,13 +1,10 @@
 """Whether privacy is on, for all the processes that share a state folder. A message may reach only one of them."""
 
-import fcntl
 import os
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from tandem.core.files import replace_durably
+from tandem.core.files import locked, replace_durably
 
 _Mark = tuple[tuple[int, int], ...]  # differs with each `true`, and is empty while privacy is off
 
@@ -30,7 +27,7 @@ class PrivacyFlag:
     def turn_on(self) -> None:
         """OSError if it is on for this process only."""
         self.is_on = True
-        with self._locked():
+        with locked(self.path):
             if self.path.exists():
                 os.utime(self.path)
             else:
@@ -43,7 +40,7 @@ class PrivacyFlag:
             return
         self.is_on = False
         if mark:
-            with self._locked():
+            with locked(self.path):
                 if self._mark(mark) not in ((), mark):
                     self.is_on = True
                     return
@@ -64,10 +61,3 @@ class PrivacyFlag:
             return tuple((each.st_ino, each.st_mtime_ns) for each in map(os.stat, self._paths()))
         except OSError:
             return otherwise
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.with_suffix(".lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
