@@ -19,6 +19,7 @@ COUNTER_RANGE = 1 << 32  # of streams and frames
 
 _REQUEST = struct.Struct("<BII8sI")  # version, stream, frame, tail id, time left
 _REPLY = struct.Struct("<BBIII")  # version, status, frame, time in the queue, time at work
+_SHARE = struct.Struct("<I")  # a skipped request's body, if the edge is overloaded
 
 
 class Status(enum.IntEnum):
@@ -28,6 +29,7 @@ class Status(enum.IntEnum):
     SKIPPED = 1
     UNKNOWN_TAIL = 2
     MALFORMED = 3
+    KEY_WANTED = 4  # the payload refers to an earlier one that the edge lacks
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +70,22 @@ class Reply:
         """A refusal, with its reason for the user."""
         return cls(status, frame, 0.0, 0.0, reason.encode()[:MAX_REFUSAL_BYTES])
 
+    @classmethod
+    def skipping(cls, frame: int, queue_ms: float, work_ms: float, share_ms: float = 0.0) -> Reply:
+        """Tells a vehicle not to wait."""
+        body = _SHARE.pack(_microseconds(share_ms)) if share_ms else b""
+        return cls(Status.SKIPPED, frame, queue_ms, work_ms, body)
+
+    @property
+    def share_ms(self) -> float:
+        """The time between such requests at which the vehicle takes no more than its share of the edge; 0 if unsaid."""
+        has_share = self.status == Status.SKIPPED and len(self.body) == _SHARE.size
+        return _SHARE.unpack(self.body)[0] / 1e3 if has_share else 0.0
+
     @property
     def refusal(self) -> str:
         """The reason for a refusal as one printable line; empty for any other reply."""
-        if self.status in (Status.ANSWERED, Status.SKIPPED):
+        if self.status in (Status.ANSWERED, Status.SKIPPED, Status.KEY_WANTED):
             return ""
         reason = self.body[:MAX_REFUSAL_BYTES].decode(errors="replace")
         return "".join(each if each.isprintable() else " " for each in reason) or self.status.name
