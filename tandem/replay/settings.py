@@ -1,0 +1,58 @@
+"""What a replay simulates."""
+
+from pydantic import Field
+
+from tandem.core.settings import Settings
+from tandem.policy.requirements import Requirements
+from tandem.vehicle.settings import VehicleSettings
+
+AUTO = "auto"
+IN_BUDGET = "-in-budget"  # after a selector's name
+EVERY_FIXED = "fixed"
+MAX_FRAMES = 20_000
+MAX_SECONDS = 6 * 3600
+
+_DEVICES = "`bundle` for its profile, `here` to measure this machine, a file from `tandem info --measure`, or"
+
+
+class ReplaySettings(Settings):
+    """The link, the devices, the rows and the stretch of the drive."""
+
+    rtt_ms: float = Field(default=40.0, ge=0, le=5000, description="The link's round trip when it is idle.")
+    deadline_ms: float = Field(
+        default=Requirements.model_fields["deadline_ms"].default,
+        ge=1,
+        le=10_000,
+        description=Requirements.model_fields["deadline_ms"].description,
+    )
+    vehicle: str = Field(default="bundle", description=f"The vehicle's times: {_DEVICES} `orin-nano`, an estimate.")
+    edge: str = Field(default="h100", description=f"The edge's times: {_DEVICES} `h100`.")
+    edge_fps: float = Field(
+        default=0.0, ge=0, le=10_000, description="Slow the edge to this many frames a second; 0 leaves it as it is."
+    )
+    selectors: str = Field(
+        default=f"{AUTO},{AUTO}{IN_BUDGET},{EVERY_FIXED}",
+        description=f"The rows, with commas between: a selector, a strategy, or `{EVERY_FIXED}` for every strategy. "
+        f"Only a name that ends in `{IN_BUDGET}` is held to the monthly budget.",
+    )
+    monthly_budget_gb: float = Field(
+        default=VehicleSettings.model_fields["monthly_budget_gb"].default,
+        ge=0,
+        le=1e9,
+        description="Link data for each month, for the rows that are held to it.",
+    )
+    hours_per_day: float = Field(default=8.0, gt=0, le=24, description="How long the vehicle drives each day.")
+    min_score: float = Field(
+        default=0.05, ge=0, le=1, description="The vehicle's min_score. The default keeps all that `tandem eval` scores."
+    )
+    start: float = Field(default=0.0, ge=0, lt=1, description="Where the looped stretch starts, as a share of INPUT.")
+    frames: int = Field(
+        default=0,
+        ge=0,
+        le=MAX_FRAMES,
+        description="Frames in that stretch; 0 takes as many as the models compute in a few minutes, up to 600.",
+    )
+    seconds: float = Field(
+        default=0.0, ge=0, le=MAX_SECONDS, description="The run's length; 0 is the longer of the trace and the stretch."
+    )
+    threads: int = Field(default=0, ge=0, le=256, description="CPU cores to use; 0 takes all.")
