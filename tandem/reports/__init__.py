@@ -1,1 +1,1 @@
-"""What people look at: annotated pictures, videos and scores."""
+"""What people look at: annotated pictures, videos, scores and HTML reports."""
