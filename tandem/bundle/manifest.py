@@ -66,6 +66,15 @@ class JpegCodec(Record):
     scale: float = Field(default=1.0, gt=0, le=1)
 
 
+class H264Codec(Record):
+    """Sends the model's input as low-latency H.264, `scale` times its size. A payload refers to the one before it."""
+
+    kind: Literal["h264"] = "h264"
+    source: Literal["image"] = "image"
+    qp: int = Field(ge=1, le=51)  # the quantiser: 6 more is about 40% of the bytes
+    scale: float = Field(default=1.0, gt=0, le=1)
+
+
 class Float32Codec(Record):
     """Sends `source` as it is. If that is a latent, the edge's graph `decoder` makes `restores` from it."""
 
@@ -82,12 +91,12 @@ class Float32Codec(Record):
         return self
 
 
-Codec = Annotated[FeatureCodec | JpegCodec | Float32Codec, Field(discriminator="kind")]
+Codec = Annotated[FeatureCodec | JpegCodec | H264Codec | Float32Codec, Field(discriminator="kind")]
 
 
 def decoders(codec: Codec) -> dict[str, str]:
     """The codec's decoder graph, by the tensor that it restores. Empty if the edge goes on from what was sent."""
-    if isinstance(codec, JpegCodec) or codec.decoder is None or codec.restores is None:
+    if isinstance(codec, JpegCodec | H264Codec) or codec.decoder is None or codec.restores is None:
         return {}
     return {codec.restores: codec.decoder}
 
@@ -141,6 +150,10 @@ class Manifest(Record):
                 return each
         names = ", ".join(each.name for each in self.strategies)
         raise InputError(f"The bundle has no strategy {name!r}. Choose one of: {names}.")
+
+    def has_memory(self, strategy: Strategy) -> bool:
+        """Whether the strategy's payloads form a stream, in which each but a key frame needs the one before it."""
+        return strategy.codec is not None and isinstance(self.codecs[strategy.codec], H264Codec)
 
     def parts(self) -> set[str]:
         """The digests of the parts that inference needs."""

@@ -12,6 +12,7 @@ class StrategyProfile(Record):
     class_accuracy: dict[str, float] = {}  # only the classes that the frames hold
     accuracy_by_age: tuple[tuple[float, float], ...] = ()  # (the answer's age in ms, accuracy)
     bytes: float = Field(ge=0)  # mean payload; 0 for a local strategy
+    key_bytes: float = Field(default=0.0, ge=0)  # mean key frame, for a codec with memory; `bytes` is of the others
     vehicle_flops: int
     edge_flops: int
     vehicle_ms: float

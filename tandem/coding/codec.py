@@ -5,11 +5,19 @@ from typing import Protocol
 from tandem.core.frame import Array
 
 
-class Coder(Protocol):
-    """Codes one frame's tensor, with a batch axis of one."""
+class Encoder(Protocol):
+    """Codes one frame's tensor at a time, with a batch axis of one."""
 
     def encode(self, tensor: Array) -> bytes:
         """The payload for a tensor."""
 
+
+class Decoder(Protocol):
+    """Undoes an encoder."""
+
     def decode(self, payload: bytes) -> Array:
-        """The tensor in a payload; PayloadError if it is malformed."""
+        """The tensor in a payload; PayloadError if it is malformed, and KeyWanted if it needs a frame that is gone."""
+
+
+class Coder(Encoder, Decoder, Protocol):
+    """Both, with no memory: any thread may use it, for any vehicle."""

@@ -19,6 +19,10 @@ class PayloadError(TandemError):
     """Bytes from the other end of the link are malformed."""
 
 
+class KeyWanted(PayloadError):  # noqa: N818 (it is named for the reply that it causes)
+    """A sound payload refers to a frame that its decoder lacks. Catch it before PayloadError."""
+
+
 def first_fault(error: ValidationError) -> str:
     """One line that says where validation first failed, and why."""
     fault = error.errors()[0]

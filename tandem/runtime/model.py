@@ -11,16 +11,18 @@ import numpy as np
 from pydantic import ValidationError
 
 from tandem.bundle.folder import Bundle
-from tandem.bundle.manifest import IMAGE, PREPARE, READ, Calibration, FeatureCodec, Float32Codec, decoders
-from tandem.coding.codec import Coder
+from tandem.bundle.manifest import IMAGE, PREPARE, READ, Calibration, FeatureCodec, Float32Codec, H264Codec, decoders
+from tandem.coding.codec import Coder, Decoder, Encoder
 from tandem.coding.features import FeatureCoder, Tables
 from tandem.coding.floats import Float32Coder
+from tandem.coding.h264 import H264Coder, H264Decoder, H264Encoder
 from tandem.coding.jpeg import JpegCoder
 from tandem.core.answers import Answer, Detections
 from tandem.core.errors import BundleError, InputError, first_fault
 from tandem.core.frame import Array, Image
 from tandem.core.strategy import Strategy
 from tandem.runtime.engine import CompiledGraph, Engine, open_engine
+from tandem.runtime.streams import Streams
 from tandem.runtime.task import task_for
 
 _P = ParamSpec("_P")
@@ -45,28 +47,39 @@ class Model:
         local = [each for each in self.manifest.strategies if each.kind == "local"]
         return max(reversed(local), key=lambda each: self.bundle.profile.strategies[each.name].accuracy)
 
-    def detect(self, bgr_image: Image, strategy: str | None = None) -> Detections:
+    def detect(self, bgr_image: Image, strategy: str | None = None, streams: Streams | None = None) -> Detections:
         """The objects in a uint8 [height, width, 3] image, in its pixels, down to a score of 0.05."""
-        answer = self.run(bgr_image, strategy)
+        answer = self.run(bgr_image, strategy, streams)
         if not isinstance(answer, Detections):
             raise InputError(f"This bundle's task is to {self.manifest.task.kind}, not to detect. Call run().")
         return answer
 
-    def run(self, bgr_image: Image, strategy: str | None = None) -> Answer:
+    def run(self, bgr_image: Image, strategy: str | None = None, streams: Streams | None = None) -> Answer:
         """A strategy's answer. One that offloads runs both halves here, through the real bytes."""
         chosen = self.manifest.strategy(strategy) if strategy else self.default_strategy
-        return self.begin(bgr_image).answer(chosen)[0]
+        return self.begin(bgr_image, streams).answer(chosen)[0]
 
-    def begin(self, bgr_image: Image) -> Inference:
-        """The vehicle's half: resizes a frame, and computes the rest on demand."""
-        return Inference(self, bgr_image)
+    def begin(self, bgr_image: Image, streams: Streams | None = None) -> Inference:
+        """The vehicle's half: resizes a frame, and computes the rest on demand. With no `streams`, key frames."""
+        return Inference(self, bgr_image, streams or self.streams())
+
+    def streams(self) -> Streams:
+        """New encoders for one vehicle's frames."""
+        return Streams(self)
 
     def finish(self, strategy: Strategy, payload: bytes, step_ms: dict[str, float] | None = None) -> bytes:
-        """The edge's half: the reply to a payload. PayloadError if it is malformed. Times go into `step_ms`."""
+        """The edge's half: the reply to a payload that needs no other, or PayloadError. Times go into `step_ms`."""
+        assert strategy.codec is not None
+        work = _Work(self, {} if step_ms is None else step_ms)
+        tensor = work.timed(f"decode:{strategy.codec}", self.coder(strategy.codec).decode, payload)
+        return self.finish_decoded(strategy, tensor, step_ms)
+
+    def finish_decoded(self, strategy: Strategy, tensor: Array, step_ms: dict[str, float] | None = None) -> bytes:
+        """The reply to a payload that a `decoder` has made a tensor of."""
         assert strategy.codec is not None and strategy.tail is not None
         work = _Work(self, {} if step_ms is None else step_ms)
         codec = self.manifest.codecs[strategy.codec]
-        work.tensors[codec.source] = work.timed(f"decode:{strategy.codec}", self.coder(strategy.codec).decode, payload)
+        work.tensors[codec.source] = tensor
         for restored, decoder in decoders(codec).items():
             work.tensors[restored] = work.tensor(decoder)
         return work.reply(strategy.tail, strategy.name)
@@ -85,8 +98,18 @@ class Model:
                 raise BundleError(f"{self.engine.name} can't load the bundle's graph {name}: {cause}") from error
         return self._graphs[name]
 
+    def encoder(self, codec_name: str) -> Encoder:
+        """An encoder for one vehicle, whose first payload is a key frame."""
+        coder = self.coder(codec_name)
+        return H264Encoder(coder) if isinstance(coder, H264Coder) else coder
+
+    def decoder(self, codec_name: str) -> Decoder:
+        """A decoder for one vehicle's payloads, in their order. It raises KeyWanted, and never gives a wrong tensor."""
+        coder = self.coder(codec_name)
+        return H264Decoder(coder) if isinstance(coder, H264Coder) else coder
+
     def coder(self, name: str) -> Coder:
-        """The coder of a codec."""
+        """The coder of a codec. For one with memory, it codes key frames."""
         if name not in self._coders:
             codec, task = self.manifest.codecs[name], self.manifest.task
             if isinstance(codec, FeatureCodec):
@@ -96,6 +119,8 @@ class Model:
                     raise BundleError(f"The bundle's tables for {name} are damaged: {first_fault(error)}.") from error
             elif isinstance(codec, Float32Codec):
                 self._coders[name] = Float32Coder(codec.shape)
+            elif isinstance(codec, H264Codec):
+                self._coders[name] = H264Coder(task.width, task.height, codec.qp, codec.scale)
             else:
                 self._coders[name] = JpegCoder(task.width, task.height, codec.quality, codec.scale)
         return self._coders[name]
@@ -131,8 +156,9 @@ class _Work:
 class Inference(_Work):
     """The vehicle's work on one frame. The trunk is computed once, and serves both request and exit."""
 
-    def __init__(self, model: Model, image: Image) -> None:
+    def __init__(self, model: Model, image: Image, streams: Streams) -> None:
         super().__init__(model, {})
+        self._streams = streams
         is_picture = isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)
         if not is_picture or image.size == 0:
             given = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
@@ -144,7 +170,7 @@ class Inference(_Work):
         """The payload that an offloading strategy sends."""
         assert strategy.codec is not None
         source = self.tensor(self.model.manifest.codecs[strategy.codec].source)
-        return self.timed(f"encode:{strategy.codec}", self.model.coder(strategy.codec).encode, source)
+        return self.timed(f"encode:{strategy.codec}", self._streams.encode, strategy.codec, source)
 
     def local(self, exit_name: str) -> Answer:
         """A local exit's answer."""
@@ -154,8 +180,14 @@ class Inference(_Work):
         """A strategy's answer with both halves in this process, and the bytes that it would have sent."""
         if strategy.kind == "local":
             return self.local(strategy.exit), 0
+        tensor, size = self.through_codec(strategy)
+        return self.accept(self.model.finish_decoded(strategy, tensor)), size
+
+    def through_codec(self, strategy: Strategy) -> tuple[Array, int]:
+        """The tensor that the edge would decode, and the payload's bytes. Both ends of the stream move on."""
+        assert strategy.codec is not None
         payload = self.encode(strategy)
-        return self.accept(self.model.finish(strategy, payload)), len(payload)
+        return self._streams.decode(strategy.codec, payload), len(payload)
 
     def accept(self, reply: bytes) -> Answer:
         """The answer in the edge's reply, for this frame's size. PayloadError if it is malformed."""
