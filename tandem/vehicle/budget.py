@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import logging
 import threading
 import time
@@ -42,6 +43,14 @@ class DataBudget:
         month = self._month()
         with self._lock:
             return max(0, self._monthly_bytes - self._saved[month] - self._unsaved[month])
+
+    def driving_left_s(self, hours_a_day: float) -> float:
+        """The driving to expect until the month ends. A day's driving may come at any hour, the last ones too."""
+        now_s = self._wall_clock()
+        year, month = time.gmtime(now_s)[:2]
+        left_s = calendar.timegm((year + month // 12, month % 12 + 1, 1, 0, 0, 0)) - now_s
+        days, rest_s = divmod(left_s, 24 * 3600)
+        return days * hours_a_day * 3600 + min(rest_s, hours_a_day * 3600)
 
     def spend(self, count: int) -> None:
         """Counts bytes that crossed the link."""

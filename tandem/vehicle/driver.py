@@ -12,14 +12,12 @@ from functools import partial
 from pathlib import Path
 
 from tandem.bundle.folder import Bundle
-from tandem.core.answers import Detections
 from tandem.core.frame import Frame
 from tandem.link.client import GrpcTransport
 from tandem.link.pacing import PacedLink
 from tandem.link.transport import Completion
 from tandem.policy.requirements import Requirements
 from tandem.runtime.engine import EngineStatus
-from tandem.tracking.tracker import Tracker
 from tandem.updates.installed import Installed
 from tandem.vehicle.borrowed import BorrowedModel
 from tandem.vehicle.budget import DataBudget
@@ -47,10 +45,8 @@ class Vehicle:
         self, settings: VehicleSettings, requirements: Requirements, publish: Callable[[Outcome], None]
     ) -> None:
         """Loads, warms up and measures the model; TandemError if a setting, the bundle or the credentials are bad."""
-        self.min_score = settings.min_score
         self._publish = publish
         self._publish_failed = False
-        self._tracker = Tracker()
         self._events: queue.SimpleQueue[Completion | None] = queue.SimpleQueue()  # None only wakes the thread
         self._frame_came = threading.Event()
         self._frame_left = threading.Event()
@@ -61,17 +57,18 @@ class Vehicle:
         state_folder = Path(settings.state_folder).expanduser()
         jobs: list[Callable[[], None]] = [self._compute]
         takes_updates = bool(settings.store and settings.credentials)
-        link = None
+        link = driving_left_s = None
         if settings.edge:
             transport = GrpcTransport(settings.edge, settings.credentials, self._events.put)
             share = 1 - _UPDATE_RESERVE * takes_updates
             budget_bytes = round(share * settings.monthly_budget_gb * 1e9)
             self._budget = DataBudget(state_folder / "data-budget.json", budget_bytes)
             link = PacedLink(transport, self._budget, time.monotonic)
+            driving_left_s = partial(self._budget.driving_left_s, settings.driving_hours_a_day)
             jobs += [self._keep_time, partial(self._save, self._budget)]
         borrowed = BorrowedModel(requirements.deadline_ms, settings.max_age_ms)
         monitor = Monitor(settings.blind_after_ms, settings.max_age_ms)
-        self._path = FramePath(borrowed, link, time.monotonic, self._emit, monitor)
+        self._path = FramePath(borrowed, link, time.monotonic, self._emit, monitor, settings.min_score, driving_left_s)
         self._loader = Loader(settings, requirements, self._path.use, self._pause)
         if takes_updates:
             _ = self._loader.engine  # a missing runtime is the user's to mend now, and no fault of a release
@@ -86,6 +83,15 @@ class Vehicle:
         self._threads = [threading.Thread(target=job, name="tandem-vehicle", daemon=True) for job in jobs]
         for thread in self._threads:
             thread.start()
+
+    @property
+    def min_score(self) -> float:
+        """Boxes that score less are left out. It may be set at any time."""
+        return self._path.min_score
+
+    @min_score.setter
+    def min_score(self, score: float) -> None:
+        self._path.min_score = score
 
     def submit(self, frame: Frame, context: object = None) -> None:
         """Hands over a frame and returns at once. Its deadline starts now; don't write to its image afterwards."""
@@ -133,9 +139,6 @@ class Vehicle:
 
     def _emit(self, outcome: Outcome) -> None:
         try:
-            if isinstance(found := outcome.answer, Detections):
-                tracked = self._tracker.update(found[found.scores >= self.min_score], outcome.frame.stamp_ns)
-                outcome = replace(outcome, answer=tracked)
             self._publish(outcome)
         except Exception:  # the caller's fault with one frame must not cost the next ones
             if not self._publish_failed:

@@ -28,3 +28,5 @@ class Outcome:
     # `queue`, then the steps of `Manifest.vehicle_steps`; after a reply, `network`, `edge_queue` and `edge_work` too.
     stage_ms: Mapping[str, float]
     age_ms: float  # from the frame's arrival until it was published
+    # If the edge's answer to an earlier frame was carried into the vehicle's: how much earlier that frame came.
+    carried_ms: float | None = None

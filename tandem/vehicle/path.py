@@ -13,6 +13,7 @@ from tandem.link.pacing import Obstacle, PacedLink
 from tandem.link.transport import Completion
 from tandem.policy.observer import Observer
 from tandem.vehicle.answerer import Answerer
+from tandem.vehicle.boxes import Boxes
 from tandem.vehicle.health import Health, Monitor
 from tandem.vehicle.outcome import Fallback, Outcome
 from tandem.vehicle.turn import Arrival, Turn
@@ -34,7 +35,13 @@ class FramePath:
         clock: Callable[[], float],
         publish: Callable[[Outcome], None],
         monitor: Monitor,
+        min_score: float = 0.0,
+        driving_left_s: Callable[[], float] | None = None,
     ) -> None:
+        """The link's meter is spread over `driving_left_s`, the driving that it must last for. With none, it isn't."""
+        self.min_score = min_score
+        self._driving_left_s = driving_left_s
+        self._boxes = Boxes()
         self._answerer = self._next = answerer
         self._link = link
         self._clock = clock
@@ -182,7 +189,7 @@ class FramePath:
             outcome = turn.outcome(self._clock())
             self._monitor.count_outcome(outcome, turn.answerer.deadline_ms, self._clock())
             if outcome is not None:
-                self._publish(outcome)
+                self._publish(self._boxes.finished(outcome, self.min_score))
         self._change_over()
 
     def _change_over(self) -> bool:

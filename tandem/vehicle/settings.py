@@ -23,6 +23,9 @@ class VehicleSettings(Settings):
     monthly_budget_gb: float = Field(
         default=10.0, ge=0, le=1e9, description="Link data for each calendar month. Once it is spent, nothing is sent."
     )
+    driving_hours_a_day: float = Field(
+        default=2.0, ge=0, le=24, description="auto spreads the month's data over this much driving. With 0 it doesn't."
+    )
     state_folder: str = Field(
         default="~/.local/state/tandem", min_length=1, description="Where the data count and the releases are kept."
     )
