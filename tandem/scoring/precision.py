@@ -1,11 +1,14 @@
 """COCO's average precision at an IoU of 0.5.
 
-COCO's own tools can't ignore a single box, nor a region for every class, so the matching is done here. A test holds
-it to faster-coco-eval.
+COCO's own tools can't ignore a single box, nor a region for every class, so the matching is done here, for many frames
+at once. A test holds it to faster-coco-eval.
 """
 
-from collections import Counter
+from __future__ import annotations
+
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,38 +24,71 @@ MIN_IOU = 0.5
 SAME_OBJECT_IOU = 0.7  # above MIN_IOU, which a car in front of a van can reach
 MAX_BOXES_SCORED = 100  # for each frame and class, as in COCO
 _RECALLS = np.linspace(0, 1, 101)
+_BOXES_AT_ONCE = 8000
+
+
+class Tally:
+    """The AP50 of a stream of frames. It keeps five bytes for each box."""
+
+    def __init__(self, groups: Groups) -> None:
+        self._groups = groups
+        self._waiting: list[tuple[Detections, Truth]] = []
+        self._waiting_boxes = 0
+        self._marks: defaultdict[str, list[tuple[Array, Array]]] = defaultdict(list)  # scores, outcomes
+        self._counts: Counter[str] = Counter()
+
+    def add(self, found: Detections, truth: Truth) -> None:
+        """Takes a frame's answer."""
+        self._waiting.append((found, truth))
+        self._waiting_boxes += len(found) + len(truth.boxes) + 1
+        if self._waiting_boxes >= _BOXES_AT_ONCE:
+            self._mark()
+
+    def ap50(self) -> dict[str, float]:
+        """The AP50 of each group that has any truth."""
+        self._mark()
+        marks = {name: zip(*self._marks[name], strict=True) for name in self._groups if self._counts[name]}
+        return {
+            name: _average_precision(np.concatenate(scores), np.concatenate(outcomes), self._counts[name])
+            for name, (scores, outcomes) in marks.items()
+        }
+
+    def _mark(self) -> None:
+        if not self._waiting:
+            return
+        answers, truths = zip(*self._waiting, strict=True)
+        self._waiting, self._waiting_boxes = [], 0
+        found, true, regions = _Boxes.of(answers), _Boxes.true(truths), [each.regions for each in truths]
+        for name, classes in self._groups.items():
+            mine, theirs = found.among(classes).distinct(), true.among(classes).distinct()
+            mine = mine[mine.ranks() < MAX_BOXES_SCORED]
+            self._marks[name].append((mine.scores, _outcomes(mine, theirs, regions)))
+            self._counts[name] += int((~theirs.ignored).sum())
 
 
 def match(found: Detections, truth: Truth) -> Array:
     """RIGHT, WRONG or IGNORED for each box, as int8. Classes are compared by name; better scores choose first."""
-    outcomes = np.empty(len(found), np.int8)
-    for name in set(found.names):
-        mine, theirs = _best_first(found, [name]), _best_first(truth.boxes, [name])
-        outcomes[mine] = _outcomes(found.xyxy[mine], truth.boxes.xyxy[theirs], truth.ignored[theirs], truth.regions)
+    outcomes, names = np.empty(len(found), np.int8), list(set(found.names))
+    mine, theirs = _Boxes.of([found]).by_class(names), _Boxes.true([truth]).by_class(names)
+    outcomes[mine.places] = _outcomes(mine, theirs, [truth.regions] * len(names))
     return outcomes
 
 
 def ap50(answers: Sequence[Detections], truths: Sequence[Truth], groups: Groups | None = None) -> dict[str, float]:
     """The AP50 of each class that has any truth, or with `groups` of each such group, its classes taken as one."""
-    precisions = {}
-    for name, classes in (_each_class(truths) if groups is None else groups).items():
-        scores, outcomes, count = [], [], 0
-        for found, truth in zip(answers, truths, strict=True):
-            mine = _distinct(found, _best_first(found, classes))[:MAX_BOXES_SCORED]
-            theirs = _objects(truth, classes)
-            scores.append(found.scores[mine])
-            outcomes.append(_outcomes(found.xyxy[mine], truth.boxes.xyxy[theirs], truth.ignored[theirs], truth.regions))
-            count += int((~truth.ignored[theirs]).sum())
-        if count:
-            precisions[name] = _average_precision(np.concatenate(scores), np.concatenate(outcomes), count)
-    return precisions
+    tally = Tally(_each_class(truths) if groups is None else groups)
+    for found, truth in zip(answers, truths, strict=True):
+        tally.add(found, truth)
+    return tally.ap50()
 
 
 def truth_counts(truths: Sequence[Truth], groups: Groups | None = None) -> dict[str, int]:
     """The number of boxes that count, for each class or group that `ap50` scores."""
     counts: Counter[str] = Counter()
-    for name, classes in (_each_class(truths) if groups is None else groups).items():
-        counts[name] = sum(int((~truth.ignored[_objects(truth, classes)]).sum()) for truth in truths)
+    groups = _each_class(truths) if groups is None else groups
+    for first in range(0, len(truths), 1000):
+        true = _Boxes.true(truths[first : first + 1000])
+        counts.update({name: int((~true.among(each).distinct().ignored).sum()) for name, each in groups.items()})
     return dict(+counts)
 
 
@@ -60,43 +96,91 @@ def _each_class(truths: Iterable[Truth]) -> Groups:
     return {name: (name,) for name in sorted({name for each in truths for name in each.boxes[~each.ignored].names})}
 
 
-def _best_first(boxes: Detections, classes: Sequence[str]) -> Array:
-    chosen = np.flatnonzero(np.array([name in classes for name in boxes.classes], bool)[boxes.labels])
-    return chosen[np.argsort(-boxes.scores[chosen], kind="stable")]
+@dataclass(frozen=True, slots=True)
+class _Boxes:
+    """Several frames' boxes in one list: by frame, then those that count, then the best first."""
+
+    names: list[str]
+    frames: Array
+    places: Array  # in the frames' own order
+    xyxy: Array
+    scores: Array
+    labels: Array  # into `names`
+    ignored: Array
+
+    @classmethod
+    def of(cls, every: Sequence[Detections], ignored: Array | None = None) -> _Boxes:
+        ids: dict[str, int] = {}
+        tables = {
+            classes: np.array([ids.setdefault(name, len(ids)) for name in classes], np.intp)
+            for classes in {each.classes for each in every}
+        }
+        frames = np.repeat(np.arange(len(every)), [len(each.scores) for each in every])
+        xyxy, scores = np.concatenate([each.xyxy for each in every]), np.concatenate([each.scores for each in every])
+        labels = np.concatenate([tables[each.classes][each.labels] for each in every])
+        ignored = np.zeros(len(frames), bool) if ignored is None else ignored
+        boxes = cls(list(ids), frames, np.arange(len(frames)), xyxy, scores, labels, ignored)
+        return boxes[np.lexsort((-scores, ignored, frames))]
+
+    @classmethod
+    def true(cls, truths: Sequence[Truth]) -> _Boxes:
+        return cls.of([each.boxes for each in truths], np.concatenate([each.ignored for each in truths]))
+
+    def __getitem__(self, chosen: Array) -> _Boxes:
+        columns = self.frames, self.places, self.xyxy, self.scores, self.labels, self.ignored
+        return _Boxes(self.names, *(each[chosen] for each in columns))
+
+    def among(self, classes: Sequence[str]) -> _Boxes:
+        return self[np.flatnonzero(np.array([name in classes for name in self.names], bool)[self.labels])]
+
+    def by_class(self, classes: list[str]) -> _Boxes:
+        """One frame's boxes, as if each of those classes were a frame."""
+        frames = np.array([classes.index(name) if name in classes else -1 for name in self.names], np.intp)[self.labels]
+        return replace(self, frames=frames)[np.argsort(frames, kind="stable")]
+
+    def ranks(self) -> Array:
+        """Each box's place in its frame."""
+        return np.arange(len(self.frames)) - np.searchsorted(self.frames, self.frames)
+
+    def distinct(self) -> _Boxes:
+        """Without the boxes that repeat an earlier one under another class."""
+        if (self.labels == self.labels[:1]).all():
+            return self
+        pairs = _pairs(self.frames, self.frames)
+        pairs = pairs[:, (pairs[0] < pairs[1]) & (self.labels[pairs[0]] != self.labels[pairs[1]])]
+        first, later = pairs[:, _iou(*self.xyxy[pairs]) > SAME_OBJECT_IOU]
+        kept, ranks = np.ones(len(self.frames), bool), self.ranks()[first]
+        for rank in np.unique(ranks):
+            kept[later[(ranks == rank) & kept[first]]] = False
+        return self[kept]
 
 
-def _objects(truth: Truth, classes: Sequence[str]) -> Array:
-    chosen = _best_first(truth.boxes, classes)
-    return _distinct(truth.boxes, chosen[np.argsort(truth.ignored[chosen], kind="stable")])
+def _pairs(first_frames: Array, second_frames: Array) -> Array:
+    """[2, pairs]: the indices of each box of one list and each of the other that share a frame."""
+    starts = np.searchsorted(second_frames, first_frames)
+    counts = np.searchsorted(second_frames, first_frames, "right") - starts
+    first = np.repeat(np.arange(len(first_frames)), counts)
+    return np.stack([first, np.arange(len(first)) + (starts + counts - np.cumsum(counts))[first]])
 
 
-def _distinct(boxes: Detections, ranked: Array) -> Array:
-    """`ranked` without the boxes that repeat an earlier one under another class."""
-    labels, xyxy = boxes.labels[ranked], boxes.xyxy[ranked]
-    if (labels == labels[:1]).all():
-        return ranked
-    repeats = np.triu((_iou(xyxy, xyxy) > SAME_OBJECT_IOU) & (labels[:, None] != labels))
-    kept = np.ones(len(ranked), bool)
-    for row in np.flatnonzero(repeats.any(1)):
-        if kept[row]:
-            kept &= ~repeats[row]
-    return ranked[kept]
-
-
-def _outcomes(found: Array, true: Array, ignored: Array, regions: Array) -> Array:
-    """The outcome of each of one class's boxes, which come best first."""
-    outcomes = np.full(len(found), WRONG, np.int8)
-    if len(found) and len(true):
-        iou = _iou(found, true)
-        # Any box that counts is preferred to any ignored one.
-        merit = np.where(iou >= MIN_IOU, iou + ~ignored, 0)
-        for row in np.flatnonzero(merit.any(1)):
-            if merit[row, best := merit[row].argmax()] > 0:
-                outcomes[row] = IGNORED if ignored[best] else RIGHT
-                merit[:, best] = 0
-    if len(regions):
-        inside = _intersection(found, regions).max(1)
-        outcomes[(outcomes == WRONG) & (inside > 0) & (inside >= MIN_IOU * _area(found))] = IGNORED
+def _outcomes(found: _Boxes, true: _Boxes, regions: Sequence[Array]) -> Array:
+    """The outcome of each of one class's boxes. In each round, one more box of every frame chooses."""
+    outcomes, is_free = np.full(len(found.frames), WRONG, np.int8), np.ones(len(true.frames), bool)
+    pairs = _pairs(found.frames, true.frames)
+    iou = _iou(found.xyxy[pairs[0]], true.xyxy[pairs[1]])
+    pairs, iou = pairs[:, iou >= MIN_IOU], iou[iou >= MIN_IOU]
+    pairs = pairs[:, np.lexsort((-iou, true.ignored[pairs[1]], pairs[0]))]  # any box that counts, before any ignored
+    ranks = found.ranks()[pairs[0]]
+    for rank in np.unique(ranks):
+        mine, theirs = pairs[:, (ranks == rank) & is_free[pairs[1]]]
+        mine, best = np.unique(mine, return_index=True)
+        outcomes[mine], is_free[theirs[best]] = np.where(true.ignored[theirs[best]], IGNORED, RIGHT), False
+    if any(counts := [len(each) for each in regions]):
+        mine, theirs = _pairs(found.frames, np.repeat(np.arange(len(regions)), counts))
+        inside = _intersection(found.xyxy[mine], np.concatenate(regions)[theirs])
+        outcomes[mine[(outcomes[mine] == WRONG) & (inside > 0) & (inside >= MIN_IOU * _area(found.xyxy[mine]))]] = (
+            IGNORED
+        )
     return outcomes
 
 
@@ -114,12 +198,16 @@ def _area(xyxy: Array) -> Array:
 
 
 def _intersection(first: Array, second: Array) -> Array:
-    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
-    area: Array = np.maximum(sides[..., 0], 0).astype(np.float64) * np.maximum(sides[..., 1], 0)
+    """Of each row of one with the same row of the other."""
+    width, height = (
+        np.maximum(np.minimum(first[:, at + 2], second[:, at + 2]) - np.maximum(first[:, at], second[:, at]), 0)
+        for at in (0, 1)
+    )
+    area: Array = width.astype(np.float64) * height
     return area
 
 
 def _iou(first: Array, second: Array) -> Array:
     shared = _intersection(first, second)
-    iou: Array = shared / np.maximum(_area(first)[:, None] + _area(second) - shared, 1e-12)
+    iou: Array = shared / np.maximum(_area(first) + _area(second) - shared, 1e-12)
     return iou
