@@ -26,7 +26,7 @@ launch:
     default: $(var $(var preset).use_sim_time false)
     description: "Follow /clock. By default only under CARLA's presets."
 - arg: {name: camera, default: "", description: "A video or a camera such as /dev/video0, to publish on image_topic."}
-- arg: {name: edge, default: "", description: "The edge server, as HOST:PORT."}
+- arg: {name: edge, default: "", description: "The edge server as HOST:PORT, or several with commas, best first."}
 - arg: {name: credentials, default: "", description: "The folder that `tandem fleet enrol` made."}
 - arg: {name: store, default: "", description: "A folder or a bucket's URL, for video and releases."}
 - arg: {name: keep_days, default: "0", description: "How long video is kept. 0 takes what the store has on record."}

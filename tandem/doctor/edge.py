@@ -1,12 +1,15 @@
-"""Whether the edge admits this vehicle, and holds its model. It is sent a made-up picture, never the camera's."""
+"""Whether each edge admits this vehicle, and holds its model. It is sent a made-up picture, never the camera's."""
 
 import queue
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from tandem.doctor.finding import Finding
 from tandem.doctor.model import PICTURE
 from tandem.link import pretrained, wire
+from tandem.link.address import edges_in
 from tandem.link.client import GrpcTransport
 from tandem.link.transport import Completion
 from tandem.runtime.model import Model
@@ -26,13 +29,29 @@ _REMEDIES = {
 
 
 def check_edge(settings: VehicleSettings, model: Model | None, deadline_ms: float, timeout_s: float) -> Finding:
-    """Connects, times a round trip, and has one request finished. InputError if the address can't be used."""
+    """The worst of the edges' findings, with all their texts. InputError if an address can't be used."""
     if not settings.edge:
         return Finding("skipped", "no edge:=")
+    edges = list(map(str, edges_in(settings.edge)))
+    check = partial(
+        _check_one, settings.credentials, model, _request(settings, model, timeout_s), deadline_ms, timeout_s
+    )
+    with ThreadPoolExecutor(len(edges)) as pool:
+        findings = list(pool.map(check, edges))
+    if len(findings) == 1:
+        return findings[0]
+    level = max((each.level for each in findings), key=("ok", "warning", "fault").index)
+    return Finding(level, " ".join(f"{each.text.rstrip('.')}." for each in findings))
+
+
+def _check_one(
+    credentials: str, model: Model | None, request: wire.Request | None, deadline_ms: float, timeout_s: float, edge: str
+) -> Finding:
+    """Connects, times a round trip, and has one request finished."""
     ends: queue.SimpleQueue[Completion] = queue.SimpleQueue()
-    transport = GrpcTransport(settings.edge, settings.credentials, ends.put)
+    transport = GrpcTransport(edge, credentials, ends.put)
     calls = [(wire.PROBE, b""), (wire.PROBE, b"")]  # the first also connects
-    if request := _request(settings, model, timeout_s):
+    if request:
         calls.append((wire.FINISH, request.encode()))
     times_ms, response = [], b""
     try:
@@ -42,14 +61,14 @@ def check_edge(settings: VehicleSettings, model: Model | None, deadline_ms: floa
             if (end := ends.get()).response is None:
                 reason = _ADDRESSED.sub("", end.fault).rstrip(". ")
                 remedy = next((remedy for word, remedy in _REMEDIES.items() if word in reason.lower()), _START)
-                return Finding("fault", f"{settings.edge} doesn't serve this vehicle ({reason}). {remedy}")
+                return Finding("fault", f"{edge} doesn't serve this vehicle ({reason}). {remedy}")
             times_ms.append((end.at_s - start_s) * 1e3)
             response = end.response
     finally:
         transport.disconnect()
     if request and (refusal := wire.Reply.decode(response).refusal):
-        return Finding("fault", refusal)
-    text = f"{settings.edge} is a round trip of {times_ms[1]:.0f} ms away"
+        return Finding("fault", f"{edge} refuses: {refusal}")
+    text = f"{edge} is a round trip of {times_ms[1]:.0f} ms away"
     if model is not None and request is None:
         return Finding("warning", f"{text}, but the bundle can't offload. Train one that can, or leave out edge:=.")
     if model is not None and times_ms[1] > deadline_ms:

@@ -31,7 +31,7 @@ _FIRST_POLL_S = 10.0
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server on the port would silently take half the vehicles
     ("grpc.max_receive_message_length", wire.MAX_REQUEST_BYTES),
-    ("grpc.max_concurrent_streams", 8),
+    ("grpc.max_concurrent_streams", 16),
     ("grpc.http2.min_ping_interval_without_data_ms", 500),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.keepalive_time_ms", 10_000),  # frees the connections that vehicles have left behind

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from tandem.core.errors import InputError
 
+MAX_EDGES = 8
 _ADDRESS = re.compile(
     r"(?:\[(?P<ipv6>[0-9A-Fa-f:.]+)\]|(?P<host>[A-Za-z0-9][\w.-]{0,252})):(?P<port>\d{1,5})", re.ASCII
 )
@@ -48,3 +49,14 @@ class Address:
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in str(self.host) else f"{self.host}:{self.port}"
+
+
+def edges_in(text: str) -> list[Address]:
+    """The addresses in the setting `edge`, in its order and each once; InputError if one can't be called."""
+    words = [each.strip() for each in text.split(",") if each.strip()] or [text]
+    edges = list(dict.fromkeys(Address.parse(each, "edge" if len(words) == 1 else "An edge") for each in words))
+    if any(each.port == 0 for each in edges):
+        raise InputError(f"edge is {text!r}. Give the port that the edge server listens on, which is never 0.")
+    if len(edges) > MAX_EDGES:
+        raise InputError(f"edge names {len(edges)} servers. Name at most {MAX_EDGES}.")
+    return edges

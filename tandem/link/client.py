@@ -7,9 +7,8 @@ from collections.abc import Callable
 
 import grpc
 
-from tandem.core.errors import InputError
 from tandem.link import wire
-from tandem.link.address import Address
+from tandem.link.address import edges_in
 from tandem.link.credentials import EDGE_NAME, credentials_for
 from tandem.link.transport import Completion
 
@@ -36,13 +35,15 @@ class GrpcTransport:
     """A Transport for one thread at a time. `deliver` is called from gRPC's thread, and must not block."""
 
     def __init__(self, edge: str, credentials: str, deliver: Callable[[Completion], None]) -> None:
-        """Checks the address and the credentials, and sends nothing yet."""
-        self._address = Address.parse(edge, "edge")
-        if self._address.port == 0:
-            raise InputError(f"edge is {edge!r}. Give the port that the edge server listens on, which is never 0.")
+        """Checks the addresses and the credentials, and sends nothing yet. Calls go to the first edge of a list."""
+        self._address, *others = edges_in(edge)
         self._credentials = credentials_for(self._address, credentials, "vehicle")
         self._deliver = deliver
         self._channel: grpc.Channel | None = None
+        self.spares = [GrpcTransport(str(each), credentials, deliver) for each in others]
+
+    def __str__(self) -> str:
+        return str(self._address)
 
     def call(self, number: int, method: str, message: bytes, timeout_s: float) -> None:
         """Starts a call, connecting if need be."""

@@ -1,7 +1,8 @@
 """What the vehicle needs of a connection to the edge, be it real or simulated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +23,12 @@ class Transport(Protocol):
 
     def disconnect(self) -> None:
         """Ends the calls in flight and drops the connection, so that the next call makes a new one."""
+
+
+@runtime_checkable
+class HasSpares(Protocol):
+    """A Transport to the first of several edges."""
+
+    @property
+    def spares(self) -> Sequence[Transport]:
+        """One to each of the others, in order of preference. All deliver to the same place."""
