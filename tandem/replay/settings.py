@@ -12,7 +12,7 @@ EVERY_FIXED = "fixed"
 MAX_FRAMES = 20_000
 MAX_SECONDS = 6 * 3600
 
-_DEVICES = "`bundle` for its profile, `here` to measure this machine, a file from `tandem info --measure`, or"
+_DEVICES = "`bundle` for its profile, `here` to measure this machine, a file that `tandem info` measured, or"
 
 
 class ReplaySettings(Settings):
@@ -41,9 +41,17 @@ class ReplaySettings(Settings):
         le=1e9,
         description="Link data for each month, for the rows that are held to it.",
     )
-    hours_per_day: float = Field(default=8.0, gt=0, le=24, description="How long the vehicle drives each day.")
+    driving_hours_a_day: float = Field(
+        default=VehicleSettings.model_fields["driving_hours_a_day"].default,
+        gt=0,
+        le=24,
+        description="The driving that a month's data is reckoned for, on each of 30 days.",
+    )
     min_score: float = Field(
-        default=0.05, ge=0, le=1, description="The vehicle's min_score. The default keeps all that `tandem eval` scores."
+        default=0.05,
+        ge=0,
+        le=1,
+        description="The vehicle's min_score. The default keeps all that `tandem eval` scores.",
     )
     start: float = Field(default=0.0, ge=0, lt=1, description="Where the looped stretch starts, as a share of INPUT.")
     frames: int = Field(
@@ -53,6 +61,11 @@ class ReplaySettings(Settings):
         description="Frames in that stretch; 0 takes as many as the models compute in a few minutes, up to 600.",
     )
     seconds: float = Field(
-        default=0.0, ge=0, le=MAX_SECONDS, description="The run's length; 0 is the longer of the trace and the stretch."
+        default=0.0, ge=0, le=MAX_SECONDS, description="The run's length; 0 is the trace's or the stretch's, or 30."
     )
     threads: int = Field(default=0, ge=0, le=256, description="CPU cores to use; 0 takes all.")
+
+    @property
+    def month_s(self) -> float:
+        """The driving in a month."""
+        return 30 * self.driving_hours_a_day * 3600
