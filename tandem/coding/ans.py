@@ -1,4 +1,4 @@
-"""constriction's ANS stack in plain Python, for Arm, where constriction has no wheel. The words are the very same.
+"""An ANS stack: constriction's, or on Arm, where that has no wheel, one in plain Python that writes the same words.
 
 The state has 64 bits, a word 32, and a table's shares add up to 2**24.
 """
@@ -6,10 +6,17 @@ The state has 64 bits, a word 32, and a table's shares add up to 2**24.
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
+from tandem.core.errors import PayloadError
 from tandem.core.frame import Array
+
+try:
+    import constriction
+except ModuleNotFoundError:
+    constriction = None
 
 SHARE_BITS = 24
 _WORD_BITS = 32
@@ -69,3 +76,42 @@ class Stack:
     def is_empty(self) -> bool:
         """Whether all has been popped."""
         return self._state == 0
+
+
+def shares_of(weights: Sequence[int]) -> Any:
+    """A table for the stacks of `new_stack`."""
+    if constriction:
+        return constriction.stream.model.Categorical(np.array(weights, np.float64), perfect=False)
+    return Shares(weights)
+
+
+def new_stack(words: Array | None = None) -> Stack:
+    """The quickest stack that is installed."""
+    stack: Stack = (constriction.stream.stack.AnsCoder if constriction else Stack)(words)
+    return stack
+
+
+def bytes_of(stack: Stack) -> bytes:
+    """A stack's words, little-endian."""
+    return stack.get_compressed().astype("<u4").tobytes()
+
+
+def stack_of(content: bytes) -> Stack:
+    """The stack that gave those bytes; PayloadError if none could have."""
+    if len(content) % 4 or content.endswith(bytes(4)):
+        raise PayloadError("The payload is not a whole feature bitstream.")
+    return new_stack(np.frombuffer(content, "<u4").astype(np.uint32))
+
+
+def push_runs(stack: Stack, symbols: Array, tables: Sequence[Any], counts: Sequence[int]) -> None:
+    """Pushes int32 symbols, of which the first `counts[0]` have the first table, and so on."""
+    end = len(symbols)
+    for table, count in zip(tables[::-1], counts[::-1], strict=True):
+        if count:
+            stack.encode_reverse(symbols[end - count : end], table)
+            end -= count
+
+
+def pull_runs(stack: Stack, tables: Sequence[Any], counts: Sequence[int]) -> Array:
+    """Pops what `push_runs` pushed."""
+    return np.concatenate([stack.decode(*each) for each in zip(tables, counts, strict=True)])

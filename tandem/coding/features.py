@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -17,11 +16,6 @@ from tandem.coding import ans
 from tandem.coding.kinds import Kinds
 from tandem.core.errors import PayloadError
 from tandem.core.frame import Array
-
-try:
-    import constriction
-except ModuleNotFoundError:  # it has no wheel for Arm
-    constriction = None
 
 HEADER = b"\x01"  # the bitstream's version
 # constriction gives each of n symbols 1 of 2**24, and shares the rest in proportion to the weights. Weights
@@ -32,11 +26,13 @@ MAX_LEVEL = 1023
 _SAME_TABLE_RATIO = 1.6  # of two mean sizes; each table is one more call of the coder
 
 
-class _Stored(BaseModel):
+class Stored(BaseModel):
+    """A part of a bundle: unknown keys and non-finite numbers are faults."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Table(_Stored):
+class Table(Stored):
     """The distribution of the whole numbers from `lowest` up."""
 
     lowest: int = Field(ge=-MAX_LEVEL, le=0)
@@ -45,7 +41,9 @@ class Table(_Stored):
     @classmethod
     def of(cls, levels: Array, lowest: int, highest: int) -> Table:
         """The table from `lowest` to `highest` that suits these levels. Unseen ones stay cheap enough to code."""
-        counts = np.bincount(levels.clip(lowest, highest) - lowest, minlength=highest - lowest + 1) + 0.5
+        # The allowance falls with distance, or a long table would seem to hold large numbers, and draw the wrong cells.
+        unseen = 0.5 / (1 + np.abs(np.arange(lowest, highest + 1))) ** 2
+        counts = np.bincount(levels.clip(lowest, highest) - lowest, minlength=highest - lowest + 1) + unseen
         free = TOTAL_WEIGHT - len(counts)
         weights = np.floor(counts / counts.sum() * free).astype(np.int64)
         weights[weights.argmax()] += free - weights.sum()
@@ -63,7 +61,7 @@ class Table(_Stored):
         return self
 
 
-class Tables(_Stored):
+class Tables(Stored):
     """All that both ends need to code a latent of shape [1, *cells, channels]."""
 
     cells: tuple[PositiveInt, ...]
@@ -74,15 +72,15 @@ class Tables(_Stored):
     choices: tuple[tuple[NonNegativeInt, ...], ...] = ()
 
     @classmethod
-    def fit(cls, latents: Array, steps: Array) -> Tables:
-        """The tables for latents like these, [examples, *cells, channels]."""
+    def fit(cls, latents: Array, steps: Array, reach: int = 0) -> Tables:
+        """The tables for latents like these, [examples, *cells, channels], and for any level up to `reach`."""
         levels = np.rint(latents / steps).clip(-MAX_LEVEL, MAX_LEVEL).astype(np.int64).reshape(-1, len(steps))
         kinds = Kinds.fit(np.abs(levels).astype(np.float32))
         flags = kinds.of(np.abs(levels).astype(np.float32))
         grades = np.rint(np.log(kinds.mean_sizes) / math.log(_SAME_TABLE_RATIO))
         choices = np.unique(grades, return_inverse=True)[1].reshape(grades.shape)
         coded, chosen = levels[flags > 0], choices[flags[flags > 0] - 1]
-        reach = min(int(np.abs(levels).max()) * 3 // 2 + 2, MAX_LEVEL)  # room for stronger frames
+        reach = min(max(int(np.abs(levels).max()) * 3 // 2 + 2, reach), MAX_LEVEL)  # room for stronger frames
         return cls(
             cells=latents.shape[1:-1],
             steps=tuple(steps.tolist()),
@@ -119,37 +117,63 @@ class FeatureCoder:
         self._highest = (
             self._lowest + np.array([len(each.weights) - 1 for each in tables.levels], np.float32)[self._places]
         )
-        self._flags, *self._tables = map(_shares, (tables.flags, *tables.levels))
-        self._stack = constriction.stream.stack.AnsCoder if constriction else ans.Stack
+        self._flags, *self._tables = (ans.shares_of(each.weights) for each in (tables.flags, *tables.levels))
         self._uses = np.array([np.bincount(each, minlength=len(self._tables)) for each in self._places])
 
     def encode(self, tensor: Array) -> bytes:
         """The payload for a latent. A value beyond its table takes the nearest end."""
-        levels = np.fmin(np.fmax(np.rint(tensor.reshape(self._cells, -1) / self._steps), -MAX_LEVEL), MAX_LEVEL)
-        flags = self._kinds.of(np.abs(levels))
-        flagged, kinds, order, counts = self._layout(flags)
-        symbols = np.minimum(np.maximum(levels[flagged], lowest := self._lowest[kinds]), self._highest[kinds]) - lowest
-        in_order, end = symbols.astype(np.int32).take(order), len(order)
-        stack = self._stack()
-        for table, count in zip(self._tables[::-1], counts[::-1], strict=True):
-            stack.encode_reverse(in_order[end - count : end], table)
-            end -= count
-        stack.encode_reverse(flags.astype(np.int32), self._flags)
-        return HEADER + bytes(stack.get_compressed().astype("<u4").tobytes())
+        return self.pack(self.levels_of(tensor))
 
     def decode(self, payload: bytes) -> Array:
         """The rounded latent."""
-        if payload[:1] != HEADER or len(payload) % 4 != 1 or payload.endswith(bytes(4)):
+        return self.latent_of(self.unpack(payload))
+
+    def levels_of(self, tensor: Array) -> Array:
+        """A latent in whole steps, as float32 [cells, channels]."""
+        levels: Array = np.rint(tensor.reshape(self._cells, -1) / self._steps, dtype=np.float32)
+        return np.fmin(np.fmax(levels, -MAX_LEVEL, out=levels), MAX_LEVEL, out=levels)  # type: ignore[no-any-return]
+
+    def latent_of(self, levels: Array) -> Array:
+        """The latent with those levels."""
+        latent: Array = (levels * self._steps).reshape(self._shape)
+        return latent
+
+    def pack(self, levels: Array) -> bytes:
+        """The payload for levels, which become those that `unpack` will give."""
+        stack, flags = ans.new_stack(), self.flags_of(levels)
+        self.push(stack, levels, flags)
+        stack.encode_reverse(flags.astype(np.int32), self._flags)
+        return HEADER + ans.bytes_of(stack)
+
+    def unpack(self, payload: bytes) -> Array:
+        """The levels in a payload."""
+        if payload[:1] != HEADER:
             raise PayloadError("The payload is not a feature bitstream of version 1.")
-        stack = self._stack(np.frombuffer(payload[1:], "<u4").astype(np.uint32))
-        flagged, kinds, order, counts = self._layout(stack.decode(self._flags, self._cells))
+        stack = ans.stack_of(payload[1:])
+        return self.pull(stack, stack.decode(self._flags, self._cells))
+
+    def flags_of(self, levels: Array) -> Array:
+        """Each cell's kind."""
+        return self._kinds.of(np.abs(levels))
+
+    def push(self, stack: ans.Stack, levels: Array, flags: Array) -> None:
+        """Codes the flagged cells' levels, and changes one that is beyond its table to the nearest end."""
+        flagged, kinds, order, counts = self._layout(flags)
+        levels[flagged] = kept = np.minimum(
+            np.maximum(levels[flagged], low := self._lowest[kinds]), self._highest[kinds]
+        )
+        ans.push_runs(stack, (kept - low).astype(np.int32).take(order), self._tables, counts)
+
+    def pull(self, stack: ans.Stack, flags: Array) -> Array:
+        """The levels of cells with those flags, which must be all that the stack still holds."""
+        flagged, kinds, order, counts = self._layout(flags)
         symbols = np.empty(len(order), np.float32)
-        symbols[order] = np.concatenate([stack.decode(*each) for each in zip(self._tables, counts, strict=True)])
+        symbols[order] = ans.pull_runs(stack, self._tables, counts)
         if not stack.is_empty():
             raise PayloadError("The feature bitstream doesn't end where its latent does.")
-        latent = np.zeros((self._cells, len(self._steps)), np.float32)
-        latent[flagged] = (symbols.reshape(-1, len(self._steps)) + self._lowest[kinds]) * self._steps
-        return latent.reshape(self._shape)
+        levels = np.zeros((self._cells, len(self._steps)), np.float32)
+        levels[flagged] = symbols.reshape(-1, len(self._steps)) + self._lowest[kinds]
+        return levels
 
     def _layout(self, flags: Array) -> tuple[Array, Array, Array, list[int]]:
         """The flagged cells, their kinds less one, their levels' order in the stream, and each table's count."""
@@ -157,9 +181,3 @@ class FeatureCoder:
         kinds = flags[flagged] - 1
         counts = np.bincount(kinds, minlength=len(self._places)) @ self._uses
         return flagged, kinds, self._places[kinds].argsort(None, "stable"), counts.tolist()
-
-
-def _shares(table: Table) -> Any:
-    if constriction:
-        return constriction.stream.model.Categorical(np.array(table.weights, np.float64), perfect=False)
-    return ans.Shares(table.weights)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tandem.coding import ans, features
+from tandem.coding import ans
 from tandem.coding.features import TOTAL_WEIGHT
 from tandem.core.errors import PayloadError
 from tests.coding.test_features import coder_for, sparse_latents
@@ -25,11 +25,14 @@ def runs(draw):
     return np.diff([0, *sorted(cuts), free]).tolist(), np.array(symbols, np.int32)
 
 
-def both_coders(latents):
+def plainly(work, *arguments):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(features, "constriction", None)
-        plain = coder_for(latents)
-    return plain, coder_for(latents)
+        patch.setattr(ans, "constriction", None)
+        return work(*arguments)
+
+
+def both_coders(latents):
+    return plainly(coder_for, latents), coder_for(latents)
 
 
 @quick
@@ -52,8 +55,8 @@ def test_a_latents_payload_is_the_same_without_constriction(busy_share):
     latents = sparse_latents(0, cells=(20, 28), channels=24, busy_share=busy_share)
     plain, reference = both_coders(latents)
     payload = reference.encode(latents[:1])
-    assert plain.encode(latents[:1]) == payload
-    assert np.array_equal(plain.decode(payload), reference.decode(payload))
+    assert plainly(plain.encode, latents[:1]) == payload
+    assert np.array_equal(plainly(plain.decode, payload), reference.decode(payload))
 
 
 def test_both_coders_make_the_same_of_any_bytes():
@@ -67,9 +70,9 @@ def test_both_coders_make_the_same_of_any_bytes():
     random = np.random.default_rng(0)
     for words in range(100):
         payload = b"\x01" + random.bytes(4 * (words // 2))
-        assert outcome(plain, payload) == outcome(reference, payload)
+        assert plainly(outcome, plain, payload) == outcome(reference, payload)
 
 
 def test_the_coder_imports_where_constriction_is_missing():
-    code = "import sys; sys.modules['constriction'] = None; import tandem.coding.features as f; print(f.constriction)"
+    code = "import sys; sys.modules['constriction'] = None; from tandem.coding import ans; print(ans.constriction)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "None\n"
