@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tandem.bundle.manifest import IMAGE
 from tandem.core.frame import Array, Frame
 from tandem.core.strategy import Strategy
-from tandem.runtime.model import Model
+from tandem.runtime.model import Inference, Model
 
 GAPS = (1, 2, 4, 8)  # in frames, between a payload and the one that it refers to
 _UNRELATED_GAP = 32  # from here on, a payload is taken to be as large as a key frame
@@ -74,7 +73,7 @@ def _outputs(
                 continue
             if each.codec not in decoded:
                 decoded[each.codec], size = inference.through_codec(each)
-                others = gapped[each.codec].sizes(inference.tensor(IMAGE)) if each.codec in gapped else ()
+                others = gapped[each.codec].sizes(inference) if each.codec in gapped else ()
                 sizes[each.codec] = (size, *others)
             replies[each.name] = model.finish_decoded(each, decoded[each.codec])
         yield frame.index, frame.stamp_ns, inference.frame_size, replies, sizes
@@ -84,8 +83,9 @@ class _GappedStreams:
     """For each gap beyond 1, as many streams as take every frame in turn."""
 
     def __init__(self, model: Model, codec: str) -> None:
-        self._key = model.coder(codec)
+        self._source, self._key = model.manifest.codecs[codec].source, model.coder(codec)
         self._turns = [itertools.cycle([model.encoder(codec) for _ in range(gap)]) for gap in GAPS[1:]]
 
-    def sizes(self, tensor: Array) -> tuple[int, ...]:
+    def sizes(self, inference: Inference) -> tuple[int, ...]:
+        tensor = inference.tensor(self._source)
         return tuple(len(each.encode(tensor)) for each in (*map(next, self._turns), self._key))

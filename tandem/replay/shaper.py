@@ -22,17 +22,17 @@ class Shaper:
     """
 
     def __init__(self, target_port: int, trace: Trace, rtt_ms: float) -> None:
-        self.uplink = Bottleneck(trace)
+        self._trace = trace
         self._target_port = target_port
         self._delay_s = rtt_ms / 2e3
         self._is_up, self._is_closed = asyncio.Event(), asyncio.Event()
         self._is_up.set()
 
     def __enter__(self) -> Shaper:
-        """Starts the trace, at `started_s` on the monotonic clock."""
+        """Starts to listen, and to play the trace."""
         listener = socket.create_server((LOOPBACK, 0))
         self.port: int = listener.getsockname()[1]
-        self.started_s = time.monotonic()
+        self._start_trace(time.monotonic())
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_until_complete, args=(self._serve(listener),))
         self._thread.start()
@@ -46,6 +46,14 @@ class Shaper:
     def set_up(self, is_up: bool) -> None:
         """Cuts the link both ways, whatever the trace says, or restores it."""
         self._loop.call_soon_threadsafe(self._is_up.set if is_up else self._is_up.clear)
+
+    def rewind(self) -> float:
+        """Plays the trace from its start, with a new `uplink`. Returns that moment on the monotonic clock."""
+        self._loop.call_soon_threadsafe(self._start_trace, now_s := time.monotonic())
+        return now_s
+
+    def _start_trace(self, now_s: float) -> None:
+        self.uplink, self._started_s = Bottleneck(self._trace), now_s
 
     async def _serve(self, listener: socket.socket) -> None:
         server = await asyncio.start_server(self._connect, sock=listener)
@@ -67,7 +75,7 @@ class Shaper:
             )
 
     def _up_s(self, size: int) -> float:
-        return self.started_s + self.uplink.send(size, time.monotonic() - self.started_s) + self._delay_s
+        return self._started_s + self.uplink.send(size, time.monotonic() - self._started_s) + self._delay_s
 
     def _down_s(self, size: int) -> float:
         self._loop.call_later(self._delay_s, self._up_s, 0)  # its acknowledgement

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from array import array
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 
@@ -19,15 +20,21 @@ class Trace:
     """The rate is steady between two moments, and the trace starts again at its end."""
 
     name: str
-    times_s: list[float]  # rising, from 0
-    total_bytes: list[float]  # what the link could have carried by each of them
+    times_s: array[float]  # rising, from 0
+    total_bytes: array[float]  # what the link could have carried by each of them
     is_synthetic: bool = False
 
     @classmethod
     def of_rates(cls, name: str, times_s: Array, rates_bps: Array, is_synthetic: bool = False) -> Trace:
         """Each rate holds from its time to the next, so there is one more time than rates."""
-        total_bytes = np.cumsum(np.diff(times_s) * rates_bps / 8)
-        return cls(name, (times_s - times_s[0]).tolist(), [0.0, *total_bytes.tolist()], is_synthetic)
+        total_bytes = np.append(0, np.cumsum(np.diff(times_s) * rates_bps / 8))
+        return cls.of_totals(name, times_s - times_s[0], total_bytes, is_synthetic)
+
+    @classmethod
+    def of_totals(cls, name: str, times_s: Array, total_bytes: Array, is_synthetic: bool = False) -> Trace:
+        """It keeps them in plain arrays, which `bisect` searches several times faster than numpy does its own."""
+        times, totals = (array("d", each.astype(np.float64).tobytes()) for each in (times_s, total_bytes))
+        return cls(name, times, totals, is_synthetic)
 
     @property
     def duration_s(self) -> float:
@@ -79,6 +86,6 @@ class Bottleneck:
         return max(now_s, self._trace.time_of(self._booked_bytes))
 
 
-def _between(known: list[float], wanted: list[float], after: int, value: float) -> float:
+def _between(known: array[float], wanted: array[float], after: int, value: float) -> float:
     share = (value - known[after - 1]) / (known[after] - known[after - 1])
     return wanted[after - 1] + share * (wanted[after] - wanted[after - 1])

@@ -34,6 +34,7 @@ _CLOCK = re.compile(
 )
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 may be a thousand times 1.234
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)")  # and not a spreadsheet's #N/A
 _UNIX_S = 1e9, 4e9
 
 
@@ -72,7 +73,7 @@ def _table(lines: Sequence[str]) -> tuple[str, list[str], list[_Row]]:
             header = _cells(lines[number].lstrip("# "), delimiter)
             if any(map(_unit_bps, header)) and any(map(_is_time, header)):
                 rows = [(at, _cells(line, delimiter)) for at, line in enumerate(lines[number + 1 :], number + 2)]
-                return delimiter, header, [row for row in rows if any(row[1]) and not row[1][0].startswith("#")]
+                return delimiter, header, [row for row in rows if any(row[1]) and not _COMMENT.match(row[1][0])]
     first = next(line for line in lines if line.strip())
     raise InputError(
         f"It starts with {first[:60]!r}, and no header names a time and a rate with their units. "

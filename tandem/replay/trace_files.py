@@ -32,32 +32,28 @@ def open_trace(spec: str | os.PathLike[str]) -> Trace:
     if len(content) > MAX_TRACE_BYTES:
         raise InputError(f"The trace {path} is over {MAX_TRACE_BYTES >> 20} MB. Cut it shorter.")
     text = re.sub(r"\r\n?", "\n", content.decode(json.detect_encoding(content), "replace"))
-    text = re.sub(r"(?m)^#.*", lambda line: line[0] if re.search("[,;\t]", line[0]) else "", text)  # but for a header
     if not text.strip() or "\0" in text:
         raise InputError(f"The trace {path} is {'not text' if text.strip() else 'empty'}. {_KINDS}")
+    is_table = re.search(r"(?am)^[^#\n]*?(?:[^\d\s#]|\d[ \t]+\d)", text)  # a line has more than a whole number
     try:
-        return (
-            _from_rates(path.name, text)
-            if re.search(r"(?m)^[^#\n]*?(?:[^\d\s#]|\d[ \t]+\d)", text)
-            else _from_packets(path.name, text)
-        )
+        return _from_rates(path.name, text) if is_table else _from_packets(path.name, text)
     except InputError as error:
         raise InputError(f"Can't use the trace {path}. {error}") from error
 
 
 def _from_packets(name: str, text: str) -> Trace:
     """Each line is a millisecond by which one more packet can have passed, and the last is the length of a loop."""
-    ms = np.array(re.sub("#.*", "", text).split(), np.float64)
+    ms = np.fromstring(re.sub("#.*", "", text).strip(), np.float64, sep=" ")
+    _check_length(ms.max(initial=0) / 1e3)
     if len(back := np.flatnonzero(np.diff(ms) < 0)):
         raise InputError(
             f"{ms[back[0] + 1]:.0f} follows {ms[back[0]]:.0f}, and Mahimahi's times never fall. "
             f"If these are rates, give each its time, under a header such as {EXAMPLE}."
         )
-    _check_length(ms.max(initial=0) / 1e3)
     starts_ms, packets = np.unique((ms - 1) % ms[-1], return_counts=True)
     times_ms = np.unique(np.concatenate([[0, ms[-1]], starts_ms, starts_ms + 1]))
     passed = np.append(0, np.cumsum(packets))[np.searchsorted(starts_ms, times_ms)]
-    return Trace(name, (times_ms / 1e3).tolist(), (passed * float(_PACKET_BYTES)).tolist())
+    return Trace.of_totals(name, times_ms / 1e3, passed * _PACKET_BYTES)
 
 
 def _from_rates(name: str, text: str) -> Trace:
