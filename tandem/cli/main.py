@@ -16,6 +16,7 @@ from tandem.cli.fleet import fleet
 from tandem.cli.import_model import import_model
 from tandem.cli.info import info
 from tandem.cli.launch import launch
+from tandem.cli.replay import replay
 from tandem.cli.study import study
 from tandem.cli.track import track
 from tandem.cli.train import train
@@ -33,6 +34,7 @@ app.command()(train)
 app.command("import")(import_model)
 app.command()(detect)
 app.command("eval")(evaluate)
+app.command()(replay)
 app.command()(info)
 app.command()(track)
 app.command()(launch)
@@ -53,6 +55,6 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except ModuleNotFoundError as error:
         sys.exit(
-            f"Error: this needs {error.name}. Training and the oracle are not in a vehicle's install: "
+            f"Error: this needs {error.name}. Training, the oracle and reports are not in a vehicle's install: "
             "run `pip install '.[all]'` in Tandem's source folder."
         )

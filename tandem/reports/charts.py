@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,9 @@ from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
+from tandem.core.frame import Array
 from tandem.reports.svg import INK, PALE, add_legend, label
 
 # Okabe and Ito's colours, less their yellow, which is faint on white. Markers and dashes differ too, for grey print.
@@ -86,6 +88,7 @@ class Bars:
     names: Sequence[str]
     series: Sequence[Series]
     written: str = "{:.3g}"
+    marked: Collection[str] = ()  # if there are any, the other names' bars are paler
 
     def draw(self, figure: Figure) -> None:
         """The figure grows with the number of bars."""
@@ -102,7 +105,9 @@ class Bars:
             axes.bar_label(
                 bars, [self.written.format(value) * (not np.isnan(value)) for value in each.values], padding=3
             )
-            keys.append((bars.patches[0], each.name))
+            for name, bar in zip(self.names, bars.patches, strict=True):
+                bar.set_alpha(0.4 if self.marked and name not in self.marked else 1)
+            keys.append((Patch(facecolor=colour, hatch=hatch, edgecolor="white"), each.name))
         axes.set_yticks(range(len(self.names)), [label(name) for name in self.names])
         axes.invert_yaxis()
         axes.yaxis.grid(visible=False)
@@ -130,17 +135,22 @@ class Timeline:
         keys: list[tuple[Artist, str]] = []
         for number, (look, each) in enumerate(_with_looks(self.series)):
             colour = _COLOURS[look % len(_COLOURS)]
-            steps = top.stairs(each.values, self.edges_s, color=colour, fill=not number, alpha=1 if number else 0.4)
+            steps = top.stairs(*self._runs(each.values), color=colour, fill=not number, alpha=1 if number else 0.4)
             keys.append((steps, each.name))
         for number, shares in enumerate(self.lanes.values()):
             floor = -number - 0.4
             bottom.axhspan(floor, floor + 0.8, color=PALE, linewidth=0)
-            bottom.stairs(floor + 0.8 * np.asarray(shares), self.edges_s, baseline=floor, fill=True, color=INK)
+            bottom.stairs(*self._runs(floor + 0.8 * np.asarray(shares)), baseline=floor, fill=True, color=INK)
         bottom.set_yticks(-np.arange(len(self.lanes)), [label(name) for name in self.lanes])
         bottom.grid(visible=False)
         _scale(top, "y", self.y)
         _scale(bottom, "x", Axis("seconds", low=self.edges_s[0], high=self.edges_s[-1]))
         add_legend(figure, keys)
+
+    def _runs(self, values: Sequence[float] | Array) -> tuple[Array, Array]:
+        """Values and edges with equal neighbours joined, for a smaller file."""
+        starts = np.flatnonzero(np.diff(values, prepend=np.nan))
+        return np.take(values, starts), np.take(self.edges_s, [*starts, -1])
 
 
 def _with_looks(series: Sequence[Series]) -> list[tuple[int, Series]]:
@@ -152,7 +162,9 @@ def _scale(axes: Axes, which: str, scale: Axis) -> None:
     if scale.log:
         axes.set(**{f"{which}scale": "log"})
         low, high = axis.get_view_interval()
-        axis.set_major_locator(ticker.LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5)))
+        axis.set_major_locator(
+            ticker.LogLocator(subs=(1,) if high > 300 * low else (1, 3) if high > 30 * low else (1, 2, 5))
+        )
         axis.set_minor_locator(ticker.NullLocator())
     axes.set(**{f"{which}label": label(scale.name), f"{which}lim": (scale.low, scale.high)})
     axis.set_major_formatter(lambda value, _: f"{round(value, 10) + 0:,.10g}")

@@ -52,7 +52,7 @@ def test_a_saved_chart_has_plain_numbers_and_ignores_the_users_style(tmp_path):
         write_svg(tmp_path / "chart.svg", charts("a")[0], 5)
     saved = (tmp_path / "chart.svg").read_text()
     assert saved == to_svg(charts("a")[0], 5)
-    assert {"500", "1,000", "10,000"} <= set(texts_in(saved))
+    assert {"300", "1,000", "10,000"} <= set(texts_in(saved))
 
 
 def test_a_long_line_with_intervals_makes_a_small_file():

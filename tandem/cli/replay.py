@@ -1,0 +1,69 @@
+"""`tandem replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tandem.cli.arguments import BundleOption, JsonOption, TopicOption, named_inputs
+from tandem.cli.evaluate import _given_labels
+from tandem.cli.options import with_options
+from tandem.core.errors import InputError
+from tandem.replay.settings import ReplaySettings
+
+
+@with_options
+def replay(
+    spec: Annotated[str, typer.Argument(metavar="INPUT", help="A video, images, or a ROS 2 bag or BAG:TOPIC.")],
+    bundle: BundleOption,
+    trace: Annotated[
+        str,
+        typer.Option(
+            metavar="FILE",
+            help="A Mahimahi trace, a CSV of time and rate, or a synthetic one: steady, city, rural or tunnel.",
+        ),
+    ],
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write the report, as one page.")] = None,
+    json_file: JsonOption = None,
+    labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A COCO data set or a `tandem detect` list. By default a bag's truth, or the oracle's."
+        ),
+    ] = None,
+    topic: TopicOption = "",
+    truth_topic: Annotated[
+        str, typer.Option(metavar="TOPIC", help="A bag's Detection2DArray of true boxes. By default its `truth`.")
+    ] = "",
+    *,
+    settings: ReplaySettings,
+) -> None:
+    """Play INPUT over a cellular trace, and say whether offloading pays. Choose frames that training didn't see."""
+    from tandem.bundle.folder import Bundle
+    from tandem.cli.progress import with_progress
+    from tandem.replay import engine
+    from tandem.replay.report_text import describe_replay, to_json
+    from tandem.replay.report_verdict import judge
+    from tandem.replay.trace_files import open_trace
+    from tandem.reports.output import check_output, write_json
+    from tandem.sources.inputs import open_source
+
+    [name] = named_inputs([spec], topic)
+    for each in filter(None, (report, json_file)):
+        check_output(each, name, bundle, trace, labels, settings.vehicle, settings.edge)
+    if report:
+        if json_file and report.expanduser().resolve() == json_file.expanduser().resolve():
+            raise InputError(f"--report and --json are both {report}. Name two files.")
+        # A plain install has no matplotlib, and should learn that before the work.
+        from tandem.replay.report import report_page
+        from tandem.reports.page import write_page
+
+    source, link, opened = open_source(name), open_trace(trace), Bundle.open(bundle.expanduser())
+    result = engine.replay(source, opened, link, _given_labels(source, labels, truth_topic), settings, with_progress)
+    verdict = judge(result, opened.manifest)
+    typer.echo(describe_replay(result, verdict))
+    if json_file:
+        write_json(json_file, to_json(result, verdict))
+    if report:
+        write_page(report, report_page(result, verdict))
+        typer.echo(f"\nThe report is {report}.")
