@@ -32,6 +32,7 @@ def image_message(image: Image, header: Header) -> ImageMessage:
 
 def report_message(outcome: Outcome, header: Header) -> FrameReport:
     """How a frame was answered."""
+    stage_ms = outcome.stage_ms if outcome.carried_ms is None else {**outcome.stage_ms, "carried": outcome.carried_ms}
     return FrameReport(
         header=header,
         frame=outcome.frame.index,
@@ -41,8 +42,8 @@ def report_message(outcome: Outcome, header: Header) -> FrameReport:
         fallback=outcome.fallback or "",
         bytes_sent=outcome.bytes_sent,
         age_ms=float(outcome.age_ms),
-        stages=list(outcome.stage_ms),
-        stage_ms=array.array("f", outcome.stage_ms.values()),
+        stages=list(stage_ms),
+        stage_ms=array.array("f", stage_ms.values()),
     )
 
 

@@ -1,5 +1,8 @@
 """The measured table of a bundle: all that a selector or a simulator knows about a model."""
 
+import itertools
+import math
+
 from pydantic import Field
 
 from tandem.bundle.manifest import Record
@@ -19,6 +22,19 @@ class StrategyProfile(Record):
     edge_ms: float
     confidence: tuple[float, ...] = ()  # for each frame
     correctness: tuple[float, ...] = ()  # for each frame, from 0 to 1
+
+    def kept_by_age(self) -> list[tuple[float, float]]:
+        """(The answer's age in ms, the share of its accuracy that it keeps). Unmeasured, an old one keeps nothing."""
+        aged = sorted(each for each in self.accuracy_by_age if each[0] > 0)
+        if not aged or not self.accuracy:
+            return [(0.0, 0.0)]
+        (ages_ms, accuracies), fresh = zip(*aged, strict=True), self.accuracy
+        # Earlier profiles scored the ages on other frames than `accuracy`, often easier ones. On any frames, the first
+        # step in age loses about half of what the second does, or more.
+        if len(aged) > 1 and accuracies[1] > 0:
+            fresh = max(fresh, min(accuracies[0] * math.sqrt(accuracies[0] / accuracies[1]), 1.0))
+        kept = itertools.accumulate((each / fresh for each in accuracies), min, initial=1.0)
+        return list(zip((0.0, *ages_ms), kept, strict=True))
 
 
 class Profile(Record):

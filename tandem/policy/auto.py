@@ -1,83 +1,115 @@
-"""The default selector: the most accurate strategy that is predicted to meet the deadline."""
+"""The default selector: the highest expected streaming accuracy, within the deadline and the data budget.
 
-from dataclasses import replace
+A plan is a rung, sent with every n-th frame: as often as the link, the edge and the budget allow. A frame that gets its
+own answer in time gains all that the rung has over the best exit. Any other gains a share of that, which falls with the
+age of the newest answer. For a classifier that share is 0.
+"""
 
-import numpy as np
+import math
+from typing import NamedTuple
 
-from tandem.core.frame import Array
 from tandem.core.strategy import Strategy
+from tandem.link.pacing import CALL_OVERHEAD_BYTES
+from tandem.policy.exits import Exits
 from tandem.policy.ladder import EQUAL_ACCURACY, Ladder
+from tandem.policy.offers import Offer, growth, offers_of
 from tandem.policy.selector import Observation
+from tandem.tracking.carrying import MAX_CARRIED_MS
 
-_JITTER = 1.1  # link and server are estimated by their medians, so half of all replies take longer
+_CARRIED_SHARE = 0.9  # of its gain, that an answer keeps in another frame, before it fades
+_FADING_MS = 280.0  # in which that falls to 1/e
+_LINK_SHARE = 0.8  # of the link's time, at most, so that a queue drains
+_BACKLOG_FRAMES = 0.5  # behind more, the next frame's answer would come hardly later than this one's
+_LEAST_SPREAD = 0.1
+_STREAM_LIFE_MS = 1500.0  # a key frame has this long to pay for itself
+# Prices, in accuracy.
+_BYTE_PRICE = 6e-7  # for each byte a frame: 17 KB cost a point
+_LINK_PRICE = 0.01  # of the link's whole time
+_WAIT_PRICE = 0.002
+_LONGEST_INTERVAL_MS = 1000.0  # stands in for one that is unknown
+
+
+class _Plan(NamedTuple):
+    gain: float  # over the best exit, less the prices
+    every: int  # frames
+    strategy: Strategy
 
 
 class AutoSelector:
-    """Weighs every pair of a rung and a local exit at once. It keeps nothing between frames."""
+    """It keeps nothing between frames."""
 
     def __init__(self, ladder: Ladder) -> None:
-        manifest, measured = ladder.manifest, ladder.profile.strategies
-        exits = [each.name for each in ladder.rungs if each.kind == "local"]
-        self._steps = ladder.steps
-        self._options = [
-            replace(rung, exit=name)
-            for rung in ladder.rungs
-            for name in ([rung.exit] if rung.kind == "local" else exits)
-        ]
-        # In order of preference among equals: fewer bytes, then more accuracy, then a better and deeper fallback.
-        self._options.sort(
-            key=lambda each: (
-                measured[each.name].bytes,
-                -measured[each.name].accuracy,
-                -measured[each.exit].accuracy,
-                -exits.index(each.exit),
-            )
-        )
-        # [options, steps]: 1 where the option takes the step
-        self._takes = np.array([np.isin(self._steps, manifest.vehicle_steps(each)) for each in self._options], float)
-        self._sends = np.array([np.isin(self._steps, manifest.sending_steps(each)) for each in self._options], float)
-        self._is_local = np.array([each.kind == "local" for each in self._options])
-        self._accuracy = np.array([measured[each.name].accuracy for each in self._options])
-        self._bytes = np.array([measured[each.name].bytes for each in self._options])
-        self._edge_ms = np.array([measured[each.name].edge_ms for each in self._options])
-        best = max((measured[name] for name in exits), key=lambda each: each.accuracy)
-        # The share of its accuracy that an answer keeps as it ages. Unmeasured, an old answer is worth nothing.
-        self._ages_ms, accuracies = np.array(sorted(best.accuracy_by_age) or [(0.0, 0.0)]).T
-        self._kept = np.minimum(accuracies / max(best.accuracy, EQUAL_ACCURACY), 1)
+        self._exits = Exits(ladder)
+        self._locals = {each.name: each for each in ladder.exits}
+        self._offers = offers_of(ladder)
+        self._carried_share = _CARRIED_SHARE * ladder.carries
 
     def choose(self, observation: Observation) -> Strategy:
-        """The best strategy that fits, with the deepest fallback that does; if none fits, the quickest exit."""
-        step_ms = np.array([observation.step_ms[step] for step in self._steps])
-        busy_ms = self._takes @ step_ms
-        left_ms = observation.deadline_ms - observation.age_ms
-        in_time = busy_ms <= left_ms
-        fits = in_time & self._is_local
-        if observation.can_offload:
-            # A fallback must be ready by the deadline, unless no exit could be.
-            has_fallback = in_time if fits.any() else True
-            fits |= ~self._is_local & has_fallback & (self._reply_ms(observation, step_ms) <= left_ms)
-        if not fits.any():
-            return self._options[int(np.where(self._is_local, busy_ms, np.inf).argmin())]
-        accuracy = np.where(fits, self._streaming_accuracy(busy_ms, observation.frame_interval_ms), -1)
-        chosen = self._options[int((accuracy >= accuracy.max() - EQUAL_ACCURACY).argmax())]
-        if chosen.kind == "local":
-            return chosen
-        return Strategy(chosen.name, chosen.kind, chosen.exit, chosen.codec, chosen.tail, observation.deadline_ms)
+        """The best plan's rung if this frame is one to send, and else the best exit."""
+        alone = self._exits.best(observation)
+        best = local = _Plan(0.0, 1, self._locals[alone.exit])
+        frame_ms = min(max(observation.frame_interval_ms, 1.0), _LONGEST_INTERVAL_MS)
+        if observation.can_offload and observation.budget_bytes_per_s > 0:
+            for offer in self._offers:
+                if offer.measured.accuracy - alone.accuracy <= max(best.gain, EQUAL_ACCURACY):
+                    break
+                best = self._plan(offer, observation, frame_ms, alone.accuracy, best.gain) or best
+        is_due = best.every == 1 or observation.since_sent_ms >= (best.every - 0.5) * frame_ms
+        if best is not local and is_due and observation.backlog_ms <= _BACKLOG_FRAMES * frame_ms:
+            return best.strategy
+        if self._carried_share and observation.due_ms < observation.deadline_ms - observation.age_ms:
+            return Strategy(alone.exit, "local", alone.exit, wait_ms=observation.deadline_ms)  # for an earlier frame's
+        return local.strategy
 
-    def _reply_ms(self, observation: Observation, step_ms: Array) -> Array:
-        """How long from now each option's reply would take."""
-        ms_a_byte = observation.payload_scale * 8e3 / observation.rate_bps
-        fixed_ms = observation.rtt_ms + observation.edge_queue_ms
-        scales = np.array([observation.edge_scales.get(each.tail or "", 0.0) for each in self._options])
-        away_ms = self._bytes * ms_a_byte + self._edge_ms * scales + fixed_ms
-        reply_ms: Array = self._sends @ step_ms + _JITTER * away_ms
-        return reply_ms
+    def _plan(self, offer: Offer, seen: Observation, frame_ms: float, alone: float, to_beat: float) -> _Plan | None:
+        """The offer's plan, if its gain is more than `to_beat`."""
+        rung, measured = offer.rung, offer.measured
+        edge_ms = measured.edge_ms * seen.edge_scales.get(rung.tail or "", 0.0) + seen.edge_queue_ms
+        every, size = _pace(offer, seen, frame_ms, max(edge_ms, seen.shares_ms.get(rung.tail or "", 0.0)))
+        transfer_ms = size * 8e3 / seen.rate_bps
+        ready_ms = max(sum(map(seen.step_ms.__getitem__, offer.sending_steps)), seen.backlog_ms)
+        spare_ms = seen.deadline_ms - seen.age_ms - ready_ms - seen.rtt_ms - edge_ms  # for the transfer
+        in_time = _chance(spare_ms, transfer_ms, seen.rate_spread)
 
-    def _streaming_accuracy(self, busy_ms: Array, frame_interval_ms: float) -> Array:
-        """Accuracy over all the camera's frames: those that a busy vehicle drops get only an older answer."""
-        if busy_ms.max() <= frame_interval_ms:
-            return self._accuracy
-        answered = np.minimum(frame_interval_ms / busy_ms, 1)
-        kept = np.interp(busy_ms, self._ages_ms, self._kept)
-        accuracy: Array = self._accuracy * (answered + (1 - answered) * kept)
-        return accuracy
+        # Each answer serves `every` frames, of which the first is its own, or else the first that it is in time for.
+        fade = math.exp(-frame_ms / _FADING_MS)
+        carried = self._carried_share * (1 - fade**every) / (1 - fade) / every
+        late_ms = max(transfer_ms - spare_ms + frame_ms / 2, frame_ms)
+        late = math.exp(-late_ms / _FADING_MS) if late_ms < MAX_CARRIED_MS else 0.0
+        share = in_time * (carried + (1 - self._carried_share) / every) + (1 - in_time) * carried * late
+        price = (_BYTE_PRICE * size + _LINK_PRICE * transfer_ms / frame_ms) / every
+        if (measured.accuracy - alone) * share - price <= to_beat:
+            return None
+
+        standby = self._exits.best(seen, rung)
+        lead = measured.accuracy * standby.kept - alone
+        gain = lead * share - price - (alone - standby.accuracy) * (1 - in_time) / every
+        if gain <= to_beat or lead <= EQUAL_ACCURACY:
+            return None
+        waits = lead * in_time * (1 - self._carried_share * fade**every) > _WAIT_PRICE or not self._carried_share
+        wait_ms = seen.deadline_ms if waits else 0.0
+        return _Plan(gain, every, Strategy(rung.name, rung.kind, standby.exit, rung.codec, rung.tail, wait_ms))
+
+
+def _pace(offer: Offer, seen: Observation, frame_ms: float, least_ms: float) -> tuple[int, float]:
+    """Every how many frames the offer can be sent, and the bytes of a call then."""
+    allowed = min(seen.budget_bytes_per_s, _LINK_SHARE * seen.rate_bps / 8) * frame_ms / 1e3  # bytes a frame
+    measured, every = offer.measured, max(1, math.ceil(least_ms / frame_ms))
+    while True:
+        size = measured.bytes * seen.payload_scale
+        if offer.has_memory:
+            key = max(measured.key_bytes, measured.bytes) * seen.payload_scale
+            size = min(measured.bytes * seen.stream_scale * growth(every), key)
+            if offer.rung.name != seen.stream:
+                size += (key - size) * min(every * frame_ms / _STREAM_LIFE_MS, 1.0)
+        size += CALL_OVERHEAD_BYTES
+        if (needed := math.ceil(size / allowed)) <= every:
+            return every, size
+        every = needed
+
+
+def _chance(spare_ms: float, transfer_ms: float, spread: float) -> float:
+    """That a transfer takes no more than the spare time, if its logarithm is normal."""
+    if spare_ms <= 0 or transfer_ms == 0:
+        return float(spare_ms > 0)
+    return math.erfc(math.log(transfer_ms / spare_ms) / max(spread, _LEAST_SPREAD) / math.sqrt(2)) / 2

@@ -8,4 +8,4 @@ from tandem.policy.selector import Selector
 
 def selector_for(ladder: Ladder) -> Selector:
     """The selector that the ladder's requirements ask for."""
-    return FixedSelector(ladder.rungs[0]) if ladder.requirements.strategy else AutoSelector(ladder)
+    return FixedSelector(ladder) if ladder.requirements.strategy else AutoSelector(ladder)

@@ -1,6 +1,5 @@
-"""Live estimates of the vehicle, the link and the server. Callers give the time, so any clock will do."""
+"""Live estimates of the vehicle and the server. Callers give the time, so any clock will do."""
 
-import math
 from collections.abc import Mapping
 
 from tandem.bundle.manifest import PREPARE, READ
@@ -9,13 +8,6 @@ from tandem.policy.recent import Recent, quantile
 _SAMPLES = 11
 _STEP_QUANTILE = 0.8  # a deadline needs more than the median, and two spikes among the samples change nothing
 _MEMORY_S = 1.5  # after this, what seemed too slow is tried again
-_FIRST_HOLD_S = 1.0
-_LONGEST_HOLD_S = 4.0
-_WARY_S = 20.0
-_JITTER_MS = 3.0
-_JITTER_SHARE = 0.25  # of the round trip, on top
-_HOPEFUL_RATE_BPS = 50e6
-_LEAST_TRANSFER_MS = 0.01
 
 
 class StepTimes:
@@ -55,47 +47,6 @@ class StepTimes:
     def _slowdown_in(self, step_ms: Mapping[str, float]) -> float:
         shared = (step_ms.keys() & self._rest_ms.keys()) - self._own_ms.keys()
         return sum(step_ms[step] for step in shared) / sum(self._rest_ms[step] for step in shared) if shared else 1.0
-
-
-class LinkEstimate:
-    """A request's time on the network: the probes' round trip, and its bytes at the rate that requests have met."""
-
-    def __init__(self) -> None:
-        self.rtt_ms = 0.0
-        self._round_trips_ms = Recent[float](5)
-        self._transfers = Recent[tuple[float, int]](_SAMPLES, _MEMORY_S)  # ms beyond the round trip, bytes
-        self._hold_s = 0.0
-        self._held_until_s = -math.inf
-        self._late_bytes = 0
-        self._wary_until_s = -math.inf
-
-    def observe_probe(self, round_trip_ms: float, now_s: float) -> None:
-        """Takes a probe's time. One quick probe ends a slow spell, and one slow probe doesn't start one."""
-        self._round_trips_ms.add(round_trip_ms, now_s)
-        self.rtt_ms = min(round_trip_ms, quantile(self._round_trips_ms.values(now_s), 0.5, round_trip_ms))
-
-    def observe_request(self, sent_bytes: int, network_ms: float, was_late: bool, now_s: float) -> None:
-        """Takes a request's round trip, less the server's time."""
-        # Each new try of a payload that is too large jams the link, so the lesson is kept for longer each time.
-        if was_late and now_s >= self._held_until_s:
-            self._hold_s = min(max(2 * self._hold_s, _FIRST_HOLD_S), _LONGEST_HOLD_S)
-            self._held_until_s, self._late_bytes = now_s + self._hold_s, sent_bytes
-            self._wary_until_s = now_s + _WARY_S
-        elif not was_late and 2 * sent_bytes > self._late_bytes:
-            self._hold_s = 0.0
-        self._transfers.add((network_ms - self.rtt_ms, sent_bytes), now_s, self._hold_s if was_late else None)
-
-    def rate_bps(self, now_s: float) -> float:
-        """The median rate, weighted by size since jitter hides it in small requests. With no samples, a high one."""
-        # Small requests would make any link seem thin for ever. So until a reply is late, a few ms count as jitter.
-        jitter_ms = 0.0 if now_s < self._wary_until_s else _JITTER_MS + _JITTER_SHARE * self.rtt_ms
-        transfers = self._transfers.values(now_s)
-        rates = [(size * 8e3 / max(ms - jitter_ms, _LEAST_TRANSFER_MS), size) for ms, size in transfers]
-        half_bytes = sum(size for _, size in transfers) / 2
-        for rate_bps, size in sorted(rates, reverse=True):
-            if (half_bytes := half_bytes - size) <= 0:
-                return rate_bps
-        return _HOPEFUL_RATE_BPS
 
 
 class Median:

@@ -1,19 +1,21 @@
 """The selector that never changes its mind."""
 
-from dataclasses import replace
-
 from tandem.core.strategy import Strategy
+from tandem.policy.exits import Exits
+from tandem.policy.ladder import Ladder
 from tandem.policy.selector import Observation
 
 
 class FixedSelector:
-    """Gives one strategy for every frame."""
+    """Gives the strategy that the ladder's requirements name, for every frame."""
 
-    def __init__(self, strategy: Strategy) -> None:
-        self._strategy = strategy
+    def __init__(self, ladder: Ladder) -> None:
+        self._rung = ladder.manifest.strategy(ladder.requirements.strategy)
+        self._exits = Exits(ladder)
 
     def choose(self, observation: Observation) -> Strategy:
-        """The strategy. One that offloads waits until the deadline."""
-        if self._strategy.kind == "local":
-            return self._strategy
-        return replace(self._strategy, wait_ms=observation.deadline_ms)
+        """The strategy. One that offloads waits until the deadline, with the best exit that is in time beside it."""
+        if (rung := self._rung).kind == "local":
+            return rung
+        standby = self._exits.best(observation, rung)
+        return Strategy(rung.name, rung.kind, standby.exit, rung.codec, rung.tail, observation.deadline_ms)

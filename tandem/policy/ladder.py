@@ -23,10 +23,13 @@ class Ladder:
         if name := requirements.strategy:
             if manifest.strategy(name).kind != "local" and not has_edge:
                 raise InputError(f"The strategy {name} needs an edge server. Set edge to its HOST:PORT.")
-            rungs = [each for each in rungs if each.name == name]
-            if not rungs:
+            named = [each for each in rungs if each.name == name]
+            if not named:
                 raise InputError(f"The strategy {name} runs deeper than max_exit {requirements.max_exit}. Change one.")
+            rungs = named + [each for each in rungs if each.kind == "local" and named[0].kind != "local"]
         self.rungs = tuple(each for each in rungs if has_edge or each.kind == "local")
+        self.exits = tuple(each for each in self.rungs if each.kind == "local")
+        self.carries = manifest.task.kind == "detect"  # whether an answer is of use to later frames
         self.steps = tuple(dict.fromkeys(step for each in self.rungs for step in manifest.vehicle_steps(each)))
         self.tail_ids = {each.name: manifest.tail_id(each) for each in self.rungs if each.kind != "local"}
         self._edge_accuracy = max((profile.strategies[name].accuracy for name in self.tail_ids), default=0.0)

@@ -14,7 +14,7 @@ class Requirements(Settings):
         default=100.0, ge=1, le=10_000, description="Longest time from a frame's arrival to its answer."
     )
     selector: str = Field(
-        default="auto", description="auto: the most accurate strategy that is predicted to meet the deadline."
+        default="auto", description="auto: the highest expected accuracy within the deadline and the data budget."
     )
     strategy: str = Field(default="", description="A strategy to use for every frame, in place of the selector.")
     max_exit: str = Field(

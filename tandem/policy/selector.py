@@ -23,6 +23,14 @@ class Observation:
     edge_queue_ms: float = 0.0
     # For each tail that was tried of late, the edge's work time over the profile's. One may be on a GPU, and one not.
     edge_scales: Mapping[str, float] = field(default_factory=dict)
+    shares_ms: Mapping[str, float] = field(default_factory=dict)  # by tail: the time between requests that an edge asks
+    rate_spread: float = 0.0  # the deviation of the logarithm of the rate that the next request will meet
+    backlog_ms: float = 0.0  # until the link has passed what was sent
+    due_ms: float = math.inf  # until the next reply comes; inf with no request under way
+    since_sent_ms: float = math.inf  # since the turn of the last frame that was sent
+    stream: str = ""  # the strategy with memory whose next payload needn't be a key frame
+    stream_scale: float = 1.0  # as `payload_scale`, for such payloads
+    budget_bytes_per_s: float = math.inf  # what may be spent now, with the calls' overhead
 
 
 class Selector(Protocol):

@@ -22,22 +22,26 @@ def associate(
     expected: Array, expected_labels: Array, found: Array, found_labels: Array, solve: Solver, min_iou: float
 ) -> tuple[Array, Array]:
     """The indices of tracks and of their boxes. A pair has one class, and overlaps by `min_iou` or more."""
+    near = overlaps(expected, found) * (expected_labels[:, None] == found_labels)
+    tracks, boxes = solve(near)
+    allowed = near[tracks, boxes] >= min_iou
+    return tracks[allowed], boxes[allowed]
+
+
+def overlaps(expected: Array, found: Array) -> Array:
+    """The IoU of each expected box with each found one."""
     left, top, right, bottom = expected.T.astype(np.float32, order="C")[:, :, None]
     found_left, found_top, found_right, found_bottom = found.T.astype(np.float32, order="C")
     shared = np.maximum(np.minimum(right, found_right) - np.maximum(left, found_left), 0)
     shared *= np.maximum(np.minimum(bottom, found_bottom) - np.maximum(top, found_top), 0)
     areas = np.abs((right - left) * (bottom - top)) + (found_right - found_left) * (found_bottom - found_top)
-    overlaps = shared / (areas - shared + 1e-9)
-    overlaps *= expected_labels[:, None] == found_labels
-    tracks, boxes = solve(overlaps)
-    allowed = overlaps[tracks, boxes] >= min_iou
-    return tracks[allowed], boxes[allowed]
+    return np.asarray(shared / (areas - shared + 1e-9))
 
 
 def best_first(merits: Array) -> tuple[Array, Array]:
     """A Solver that takes the best free pair, again and again. It needs no scipy, which is slow and large to load."""
-    places = np.flatnonzero(merits > 0)
-    rows, columns = np.divmod(places[np.argsort(-merits.ravel()[places], kind="stable")], max(merits.shape[1], 1))
+    places = (merits > 0).ravel().nonzero()[0]
+    rows, columns = np.divmod(places[(-merits.ravel()[places]).argsort(kind="stable")], max(merits.shape[1], 1))
     pairs: dict[int, int] = {}
     taken = set()
     for row, column in zip(rows.tolist(), columns.tolist(), strict=True):

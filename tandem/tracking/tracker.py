@@ -11,7 +11,7 @@ from tandem.tracking.association import associate, best_first, trackable
 
 MAX_UNSEEN_S = 1.2
 _MIN_IOU = 0.3
-_FIRST_STEP_S = 0.1  # until two stamps differ
+FIRST_STEP_S = 0.1  # until two stamps differ
 _MARGIN = 0.25  # of a box's size, on each side: a small, quick object may not overlap its own last box
 _TRACK = np.dtype([("id", "i8"), ("label", "i8"), ("score", "f4"), ("credit", "i4"), ("unseen_s", "f8")])
 
@@ -25,7 +25,7 @@ class Tracker:
         self._classes: tuple[str, ...] = ()
         self._next_id = 1
         self._stamp_ns: int | None = None
-        self._step_s = _FIRST_STEP_S
+        self._step_s = FIRST_STEP_S
 
     def update(self, found: Detections, stamp_ns: int) -> Detections:
         """The same boxes, with their `track_ids`. Tracks restart when the stamps jump or run backwards."""

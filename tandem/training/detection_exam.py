@@ -31,7 +31,10 @@ class DetectionExam:
         return self._score(answers, [(each, each) for each in range(len(answers))])
 
     def accuracy_by_age(self, answers: Sequence[Answer]) -> list[tuple[float, float]]:
-        """AP50 of answers against later frames, for the ages at which enough pairs were labelled."""
+        """AP50 of answers against later frames, for the ages at which enough pairs were labelled.
+
+        Only some frames have such pairs. So each is the share kept of those frames' own answers, times that of all.
+        """
         pairs = defaultdict(list)
         for first, earlier in enumerate(self._examples):
             for second, later in enumerate(self._examples[first + 1 :], first + 1):
@@ -39,8 +42,9 @@ class DetectionExam:
                 if later.drive != earlier.drive or not 0 < age_ms <= _MAX_AGE_MS:
                     break
                 pairs[max(1, round(age_ms / _AGE_STEP_MS))].append((first, second, age_ms))
+        accuracy = self.accuracy(answers)[0]
         return [
-            (sum(pair[2] for pair in found) / len(found), self._score(answers, [pair[:2] for pair in found])[0])
+            (sum(pair[2] for pair in found) / len(found), accuracy * self._kept(answers, [pair[:2] for pair in found]))
             for _, found in sorted(pairs.items())
             if len(found) >= _MIN_PAIRS
         ]
@@ -53,6 +57,10 @@ class DetectionExam:
             counted = outcomes != IGNORED
             marks.append((found.scores[counted], outcomes[counted] == RIGHT, int((~truth.ignored).sum())))
         return marks
+
+    def _kept(self, answers: Sequence[Answer], pairs: Sequence[tuple[int, int]]) -> float:
+        fresh = self._score(answers, [(frame, frame) for _, frame in pairs])[0]
+        return min(self._score(answers, pairs)[0] / fresh, 1.0) if fresh else 0.0
 
     def _score(self, answers: Sequence[Answer], pairs: Sequence[tuple[int, int]]) -> tuple[float, dict[str, float]]:
         truths = [self._truths[frame] for _, frame in pairs]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -15,9 +16,13 @@ from tandem.policy.estimates import StepTimes
 from tandem.policy.ladder import Ladder
 from tandem.policy.observer import Observer
 from tandem.runtime.model import Model
+from tandem.tracking.carrying import MAX_CARRIED_MS
 
 _MARGIN_SHARE = 0.1  # of the deadline, left for waking up and publishing
 _MAX_MARGIN_MS = 10.0
+_MOST_QUEUED = 2  # requests in flight, beside those that the round trip holds
+_LEAST_LIFE_MS = 250.0  # a request's, on top of twice its expected time: a dead link is noticed only at its end
+_MOST_WEIGHT = 0.8  # of either side's boxes against the other's, since two opinions beat even the better one
 
 
 class Work(Protocol):
@@ -42,6 +47,7 @@ class Answerer(Protocol):
     deadline_ms: float
     unmet: str  # what the requirements ask for in vain
     tail_ids: Mapping[str, bytes]  # by strategy; empty if it never offloads
+    carries: bool  # whether the edge's boxes are merged with its own, in later frames too
 
     def most_in_flight(self, observer: Observer, now_s: float) -> int:
         """How many requests may be under way."""
@@ -54,8 +60,20 @@ class Answerer(Protocol):
     def begin(self, image: Image) -> Work:
         """Starts on a frame; InputError if it is no picture."""
 
-    def observe_work(self, observer: Observer, strategy: Strategy, work: Work, sent_bytes: int, now_s: float) -> None:
-        """Takes a frame's times, and the size of its payload, which is 0 if none was sent."""
+    def restart_streams(self) -> None:
+        """Makes the next payload a key frame."""
+
+    def foresee(self, observer: Observer, strategy: Strategy, size: int, now_s: float) -> tuple[float, float]:
+        """The ms that a payload should spend at the edge, and those from its frame's arrival that it is given."""
+
+    def weight(self, strategy: Strategy) -> float:
+        """How far the edge's boxes are believed against the exit's, from 0 to 1."""
+
+    def observe_work(self, work: Work, now_s: float) -> None:
+        """Takes a frame's times."""
+
+    def observe_payload(self, observer: Observer, strategy: Strategy, size: int, turn_s: float) -> None:
+        """Takes the size of a payload that was sent, and when its frame's turn came."""
 
     def observe_reply(self, observer: Observer, strategy: Strategy, reply: Reply, now_s: float) -> None:
         """Takes the times that the edge reports."""
@@ -72,34 +90,62 @@ class OwnModel:
         self.deadline_ms = ladder.requirements.deadline_ms
         self.unmet = unmet
         self.tail_ids: Mapping[str, bytes] = ladder.tail_ids
+        self.carries = ladder.carries
         self._ladder = ladder
+        self._measured = ladder.profile.strategies
         self._selector = selector_for(ladder)
+        self._streams = model.streams()
+        self._stream = ""  # the strategy with memory that was sent last, until the streams restart
 
     def most_in_flight(self, observer: Observer, now_s: float) -> int:
-        """The link's own limit: the selector allows for the edge's load."""
-        return MAX_IN_FLIGHT
+        """Few more than a round trip holds, so that no strategy builds a long queue."""
+        held = observer.link.rtt_ms / max(observer.frame_interval_ms.estimate(now_s), 1.0)
+        return min(MAX_IN_FLIGHT, _MOST_QUEUED + max(1, math.ceil(held)))
 
     def choose(
         self, observer: Observer, obstacle: Obstacle | None, age_ms: float, now_s: float
     ) -> tuple[Strategy, Obstacle | None]:
         """The selector's choice, and the obstacle if that costs the frame a better answer."""
         deadline_ms = self.deadline_ms - min(_MARGIN_SHARE * self.deadline_ms, _MAX_MARGIN_MS)
-        observation = observer.observation(self.steps.estimate(now_s), deadline_ms, age_ms, obstacle is None, now_s)
-        strategy = self._selector.choose(observation)
+        step_ms = self.steps.estimate(now_s)
+        seen = observer.observation(step_ms, deadline_ms, age_ms, obstacle is None, now_s, self._stream)
+        strategy = self._selector.choose(seen)
+        if strategy.kind != "local" and self._stream not in ("", strategy.name):
+            self.restart_streams()  # an edge needn't keep a stream that was left
         return strategy, obstacle if strategy.kind != "local" or self._ladder.edge_beats(strategy.exit) else None
 
     def begin(self, image: Image) -> Work:
         """Resizes a frame."""
-        return self.model.begin(image)
+        return self.model.begin(image, self._streams)
 
-    def observe_work(self, observer: Observer, strategy: Strategy, work: Work, sent_bytes: int, now_s: float) -> None:
-        """Compares a frame's times and payload with those that were measured."""
+    def restart_streams(self) -> None:
+        """Makes the next payload a key frame."""
+        self._streams.restart()
+        self._stream = ""
+
+    def foresee(self, observer: Observer, strategy: Strategy, size: int, now_s: float) -> tuple[float, float]:
+        """Boxes are of use after the deadline. An edge whose speed is unknown gets as long as they could be carried."""
+        edge_ms = observer.edge_ms(strategy.tail or "", self._measured[strategy.name], now_s)
+        if not self.carries:
+            return edge_ms or 0.0, strategy.wait_ms
+        link = observer.link.outlook(now_s)
+        away_ms = link.backlog_ms + size * 8e3 / link.rate_bps + observer.link.rtt_ms + (edge_ms or math.inf)
+        return edge_ms or 0.0, max(strategy.wait_ms, min(_LEAST_LIFE_MS + 2 * away_ms, MAX_CARRIED_MS))
+
+    def weight(self, strategy: Strategy) -> float:
+        """It grows with the share of the exit's errors that the rung doesn't make."""
+        edge, local = self._measured[strategy.name].accuracy, self._measured[strategy.exit].accuracy
+        return min(max(0.5 + 0.5 * (edge - local) / max(1 - local, 0.01), 1 - _MOST_WEIGHT), _MOST_WEIGHT)
+
+    def observe_work(self, work: Work, now_s: float) -> None:
+        """Compares a frame's times with those that were measured."""
         self.steps.observe(work.step_ms, now_s)
-        if sent_bytes:
-            observer.observe_payload(self._ladder.profile.strategies[strategy.name], sent_bytes, now_s)
+
+    def observe_payload(self, observer: Observer, strategy: Strategy, size: int, turn_s: float) -> None:
+        """Compares a payload's size with the profile's."""
+        observer.observe_payload(self._measured[strategy.name], size, self._stream == strategy.name, turn_s)
+        self._stream = strategy.name if self.model.manifest.has_memory(strategy) else ""
 
     def observe_reply(self, observer: Observer, strategy: Strategy, reply: Reply, now_s: float) -> None:
         """Compares the edge's times with the profile's."""
-        observer.observe_edge(
-            strategy.tail or "", self._ladder.profile.strategies[strategy.name], reply.queue_ms, reply.work_ms, now_s
-        )
+        observer.observe_edge(strategy.tail or "", self._measured[strategy.name], reply, now_s)

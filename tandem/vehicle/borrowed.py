@@ -26,6 +26,7 @@ class BorrowedModel:
 
     bundle_id = ""
     unmet = ""
+    carries = False
 
     def __init__(self, deadline_ms: float, max_age_ms: float) -> None:
         self.deadline_ms = deadline_ms
@@ -50,8 +51,22 @@ class BorrowedModel:
         """Does nothing yet, since most frames are never sent."""
         return _Picture(image)
 
-    def observe_work(self, observer: Observer, strategy: Strategy, work: Work, sent_bytes: int, now_s: float) -> None:
+    def restart_streams(self) -> None:
+        """A JPEG refers to nothing."""
+
+    def foresee(self, observer: Observer, strategy: Strategy, size: int, now_s: float) -> tuple[float, float]:
+        """A request lasts as long as its frame waits."""
+        return 0.0, strategy.wait_ms
+
+    def weight(self, strategy: Strategy) -> float:
+        """There are no other boxes."""
+        return 1.0
+
+    def observe_work(self, work: Work, now_s: float) -> None:
         """Nothing depends on these."""
+
+    def observe_payload(self, observer: Observer, strategy: Strategy, size: int, turn_s: float) -> None:
+        """Nor on this."""
 
     def observe_reply(self, observer: Observer, strategy: Strategy, reply: Reply, now_s: float) -> None:
         """Learns the model's time. An edge that skips a frame is left alone for about that long."""

@@ -36,7 +36,8 @@ class Health:
     bundle_id: str = ""
     frames: int = 0  # submitted
     answered: int = 0
-    from_edge: int = 0
+    from_edge: int = 0  # with the edge's answer to that very frame
+    carried: int = 0  # with only its answer to an earlier one
     dropped: int = 0  # replaced by a newer frame before their turn, or with no bundle not answered by the edge
     bad_frames: int = 0
     overdue: int = 0  # answered after the deadline
@@ -91,7 +92,7 @@ class Monitor:
         self._max_age_ms = max_age_ms
         self._answered_s = -math.inf
         self._age_ms = 0.0
-        self._unanswered = 0
+        self._unanswered = self._carried = 0
         self._frames = self._answered = self._from_edge = self._dropped = self._bad_frames = self._overdue = 0
         self._fallbacks: Counter[Fallback] = Counter()
         self._troubles = Recent[str](_JUDGED_FRAMES, _JUDGED_S)  # one for each frame; empty if it had none
@@ -120,6 +121,7 @@ class Monitor:
         self._answered_s, self._age_ms = now_s, outcome.age_ms
         self._answered += 1
         self._from_edge += outcome.answered_by == "edge"
+        self._carried += outcome.carried_ms is not None
         trouble = ""
         if outcome.fallback is not None:
             self._fallbacks[outcome.fallback] += 1
@@ -148,6 +150,7 @@ class Monitor:
             frames=self._frames,
             answered=self._answered,
             from_edge=self._from_edge,
+            carried=self._carried,
             dropped=self._dropped + self._unanswered,
             bad_frames=self._bad_frames,
             overdue=self._overdue,

@@ -26,6 +26,7 @@ class Outcome:
     fallback: Fallback | None
     bytes_sent: int  # the request with its header; 0 if none was sent
     # `queue`, then the steps of `Manifest.vehicle_steps`; after a reply, `network`, `edge_queue` and `edge_work` too.
+    # Those of a late reply are told by the next frame.
     stage_ms: Mapping[str, float]
     age_ms: float  # from the frame's arrival until it was published
     # If the edge's answer to an earlier frame was carried into the vehicle's: how much earlier that frame came.

@@ -14,6 +14,7 @@ from tandem.link.transport import Completion
 from tandem.policy.observer import Observer
 from tandem.vehicle.answerer import Answerer
 from tandem.vehicle.boxes import Boxes
+from tandem.vehicle.calls import Calls
 from tandem.vehicle.health import Health, Monitor
 from tandem.vehicle.outcome import Fallback, Outcome
 from tandem.vehicle.turn import Arrival, Turn
@@ -40,7 +41,6 @@ class FramePath:
     ) -> None:
         """The link's meter is spread over `driving_left_s`, the driving that it must last for. With none, it isn't."""
         self.min_score = min_score
-        self._driving_left_s = driving_left_s
         self._boxes = Boxes()
         self._answerer = self._next = answerer
         self._link = link
@@ -48,10 +48,10 @@ class FramePath:
         self._publish = publish
         self._monitor = monitor
         self._observer = Observer()
+        self._calls = link and Calls(link, self._observer, clock, driving_left_s or (lambda: 0.0))
         self._numbers = itertools.count()
         self._lock = threading.RLock()
         self._turns: deque[Turn] = deque()  # not yet published
-        self._in_flight: dict[int, Turn] = {}  # their calls haven't ended, though they may have been published
         self._inbox_lock = threading.Lock()  # apart, so that a slow `publish` never holds up the camera
         self._inbox: Arrival | None = None
         self._offered_s: float | None = None
@@ -90,7 +90,8 @@ class FramePath:
         try:
             turn = self._begin(arrival)
             turn.work = turn.answerer.begin(arrival.frame.image)
-            sent_bytes = self._send(turn, turn.work.encode(turn.strategy)) if turn.is_waiting else 0
+            if turn.sends:
+                self._send(turn, turn.work.encode(turn.strategy))
             local = turn.work.local(turn.strategy.exit)
         except Exception as error:  # whatever is wrong with one frame, the next gets its chance
             with self._lock:
@@ -101,20 +102,16 @@ class FramePath:
         with self._lock:
             turn.local, turn.is_computing = local, False
             self._release()
-            turn.answerer.observe_work(self._observer, turn.strategy, turn.work, sent_bytes, self._clock())
+            turn.answerer.observe_work(turn.work, self._clock())
         self._monitor.camera.see(arrival.frame.image, self._clock())
 
     def receive(self, completion: Completion) -> None:
         """A call ended."""
-        assert self._link is not None
+        assert self._calls is not None
         with self._lock:
-            exchange = self._link.complete(completion)
-            if exchange is None:
-                return
-            if exchange.frame is None:
-                self._observer.link.observe_probe(exchange.round_trip_ms, completion.at_s)
-                return
-            self._in_flight.pop(exchange.frame).take(exchange, self._observer, completion.at_s)
+            turn = self._calls.receive(completion)
+            if turn is not None and turn not in self._turns:
+                self._boxes.take_late(turn)
             self._release()
 
     def tick(self) -> float:
@@ -139,42 +136,34 @@ class FramePath:
         self.process()
 
     def _obstacle(self, arrival: Arrival, answerer: Answerer) -> Obstacle | None:
-        if self._link is None:
+        if self._calls is None:
             return "link_down"
         if arrival.at_s < self._private_until_s:
             return "privacy"
-        return self._link.obstacle(answerer.most_in_flight(self._observer, self._clock()))
+        return self._calls.obstacle(answerer)
 
     def _begin(self, arrival: Arrival) -> Turn:
         with self._lock:
             is_draining = not self._change_over()
             now_s, answerer = self._clock(), self._answerer
             age_ms = (now_s - arrival.at_s) * 1e3
+            if self._calls is not None:
+                self._calls.review(answerer)
             obstacle = "link_busy" if is_draining else self._obstacle(arrival, answerer)
             strategy, fallback = answerer.choose(self._observer, obstacle, age_ms, now_s)
-            is_waiting = strategy.kind != "local" and obstacle is None
-            self._turns.append(Turn(next(self._numbers), arrival, answerer, strategy, fallback, age_ms, is_waiting))
+            sends = strategy.kind != "local" and obstacle is None
+            waits = strategy.wait_ms > 0 and (sends or (answerer.carries and obstacle in (None, "link_busy")))
+            self._turns.append(Turn(next(self._numbers), arrival, answerer, strategy, fallback, age_ms, sends, waits))
             return self._turns[-1]
 
-    def _send(self, turn: Turn, payload: bytes) -> int:
-        """The payload's size, or 0 if it stays here."""
-        assert self._link is not None
+    def _send(self, turn: Turn, payload: bytes) -> None:
+        assert self._calls is not None
         with self._lock:
-            # The link may have failed, or the wait run out, while the payload was computed.
-            wait_ms = (turn.give_up_s - self._clock()) * 1e3
-            if obstacle := ("late" if wait_ms <= 0 else self._obstacle(turn.arrival, turn.answerer)):
-                turn.stop_waiting(obstacle)
-            if not turn.is_waiting:
-                return 0
-            tail_id = turn.answerer.tail_ids[turn.strategy.name]
-            turn.bytes_sent = self._link.send(turn.number, tail_id, payload, wait_ms, self._observer.link.rtt_ms)
-            self._in_flight[turn.number] = turn
-            return len(payload)
+            self._calls.send(turn, payload, self._obstacle(turn.arrival, turn.answerer))
 
     def _hang_up(self, cause: Fallback) -> None:
-        if self._link is not None:
-            self._link.disconnect()
-        self._in_flight.clear()
+        if self._calls is not None:
+            self._calls.hang_up(self._answerer)
         for turn in self._turns:
             turn.stop_waiting(cause)
         self._release()
@@ -182,14 +171,17 @@ class FramePath:
     def _release(self) -> None:
         """Ends the waits that have run out, and publishes the oldest frames that have their answer."""
         for turn in self._turns:
-            if self._clock() >= turn.give_up_s:
+            if self._clock() >= turn.give_up_s or not (
+                turn.sends or (self._calls and self._calls.has_any_before(turn))
+            ):
                 turn.stop_waiting("late")
         while self._turns and self._turns[0].is_over:
             turn = self._turns.popleft()
-            outcome = turn.outcome(self._clock())
+            if (outcome := turn.outcome(self._clock())) is not None:
+                outcome = self._boxes.finished(turn, outcome, self.min_score)
             self._monitor.count_outcome(outcome, turn.answerer.deadline_ms, self._clock())
             if outcome is not None:
-                self._publish(self._boxes.finished(outcome, self.min_score))
+                self._publish(outcome)
         self._change_over()
 
     def _change_over(self) -> bool:

@@ -10,7 +10,6 @@ from tandem.core.frame import Frame
 from tandem.core.strategy import Strategy
 from tandem.link.pacing import Exchange
 from tandem.link.wire import Reply, Status
-from tandem.policy.observer import Observer
 from tandem.vehicle.answerer import Answerer, Work
 from tandem.vehicle.outcome import Fallback, Outcome
 
@@ -34,7 +33,8 @@ class Turn:
     strategy: Strategy
     fallback: Fallback | None
     queue_ms: float
-    is_waiting: bool  # for the edge
+    sends: bool
+    is_waiting: bool  # for the edge's answer: to this frame if it sends, and else to an earlier one
     is_computing: bool = True
     work: Work = field(init=False)
     link_ms: dict[str, float] = field(default_factory=dict)
@@ -53,19 +53,19 @@ class Turn:
         return not self.is_waiting and (self.edge is not None or not self.is_computing)
 
     def stop_waiting(self, cause: Fallback | None) -> None:
-        """Ends the wait for the edge, if it still lasts."""
+        """Ends the wait for the edge, if it still lasts. One for an earlier frame's answer ends in no fallback."""
         if self.is_waiting:
-            self.is_waiting, self.fallback = False, cause
+            self.is_waiting = False
+            if self.sends:
+                self.fallback = cause
 
-    def take(self, exchange: Exchange, observer: Observer, ended_s: float) -> None:
-        """Takes the end of its call, which the estimates learn from even if it is late."""
-        reply, was_late = exchange.result, ended_s > self.give_up_s
-        if self.is_waiting and not was_late:
-            self.stop_waiting(self._accept(exchange))
-        if isinstance(reply, Reply):
-            self.answerer.observe_reply(observer, self.strategy, reply, ended_s)
-        if isinstance(reply, Reply) or was_late:  # a call that fails at once says nothing of the rate
-            observer.link.observe_request(self.bytes_sent, exchange.network_ms, was_late, ended_s)
+    def take(self, exchange: Exchange, ended_s: float) -> None:
+        """Takes the end of its call, be it published already or not."""
+        if ended_s > self.give_up_s:
+            self.stop_waiting("late")
+        if self.answerer.carries or self.is_waiting:
+            cause = self._accept(exchange)
+            self.is_waiting, self.fallback = False, cause
 
     def outcome(self, now_s: float) -> Outcome | None:
         """What to publish; None if there is neither the edge's answer nor a local one."""

@@ -11,6 +11,7 @@ from tandem.link.transport import Completion
 from tandem.link.wire import Reply, Request, Status
 from tandem.policy.estimates import StepTimes
 from tandem.runtime.model import Inference
+from tandem.runtime.streams import Streams
 from tandem.runtime.task import task_for
 from tandem.vehicle.answerer import OwnModel
 from tandem.vehicle.borrowed import BorrowedModel
@@ -86,8 +87,11 @@ class World:
     def wait(self, seconds):
         self._advance(self.now_s + seconds)
 
-    def begin(self, image):
-        return _Inference(self, image)
+    def streams(self):
+        return Streams(self)
+
+    def begin(self, image, streams):
+        return _Inference(self, image, streams)
 
     def call(self, number, method, message, timeout_s):
         self.calls.append((self.now_s, method, message))
