@@ -25,8 +25,8 @@ def info(
     from tandem.reports.output import check_output, write_json
     from tandem.reports.text import describe_bundle
 
-    for each in filter(None, (json_file, measure_vehicle, measure_edge)):
-        check_output(each, bundle)
+    for output in filter(None, (json_file, measure_vehicle, measure_edge)):
+        check_output(output, bundle)
     model = tandem.load(bundle)
     typer.echo(describe_bundle(model.bundle, model.default_strategy.name))
     if json_file:

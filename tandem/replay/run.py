@@ -156,6 +156,7 @@ class _Run:
                 self._path.process()
                 self._tick()
         self._path.close()
+        assert not self._path.health().bad_frames, "The frame path passed over an error, which it has logged."
         return Played(
             self._card.score(), self._meter.spent_bytes / 1e9 / self._months, self._transport.uplink.carried_bytes
         )
