@@ -25,7 +25,7 @@ def report_page(result: ReplayResult, verdict: Verdict) -> Page:
     if verdict.row and verdict.local:
         lead.append(_figures(result, verdict.row, verdict.local))
     leading, compared = leading_rows(result, verdict), [each for each in (verdict.local, verdict.row) if each]
-    sections = {
+    sections: dict[str, list[Block]] = {
         "": [*lead, " ".join(caveats(result))],
         "Side by side": list(_side_by_side(result, leading, compared)),
         "Along the trace": list(_along_the_trace(result, verdict.row)),
@@ -33,7 +33,7 @@ def report_page(result: ReplayResult, verdict: Verdict) -> Page:
         "Sample frames": list(_samples(result, compared or leading[:1])),
         "How this was worked out": [_method(result)],
     }
-    title = f"Does offloading pay on {drive_name(result)}?"
+    title = f"What offloading is worth on {drive_name(result)}"
     return Page(title, describe_run(result), [Section(*each) for each in sections.items() if each[1]])
 
 
@@ -126,7 +126,7 @@ def _method(result: ReplayResult) -> Facts:
     vehicle, edge = result.vehicle_timing, result.edge_timing
     outage = f"its longest gap is {trace.longest_outage_s:,.1f} s" if trace.longest_outage_s >= 0.1 else "it has no gap"
     facts = {
-        "Truth": f"What counts as true: {result.truth}. Accuracy is the mean over {', '.join(classes) or 'no class'}.",
+        "Truth": f"It is {result.truth}. Accuracy is the mean over {', '.join(classes) or 'no class'}.",
         "Drive": f"{result.drive_frames:,} of the input's {result.input_frames:,} frames, which last "
         f"{result.drive_frames / result.fps:,.1f} s at {result.fps:.3g} a second. The run had {result.frames:,}.",
         "Real": f"The boxes and the payloads' bytes are those of bundle {result.bundle_id} on these frames. The "

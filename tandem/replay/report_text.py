@@ -10,7 +10,7 @@ from tandem.replay.results import ReplayResult, Row
 from tandem.reports.text import WIDTH, table
 
 FORMAT = 1
-HEADING = ["row", "AP50", "late", "median ms", "p99 ms", "bytes a frame", "GB a month"]
+HEADING = ["row", "AP50", "GB a month", "late", "p99 ms", "median ms", "bytes a frame"]
 
 
 def drive_name(result: ReplayResult) -> str:
@@ -50,9 +50,8 @@ def leading_rows(result: ReplayResult, verdict: Verdict) -> list[Row]:
 
 def cells(row: Row) -> list[str]:
     """A row's figures, under HEADING."""
-    sizes = f"{row.bytes_per_frame:,.0f}", gigabytes(row.gb_per_month)
-    times = f"{row.p50_ms:,.0f}", f"{row.p99_ms:,.0f}"
-    return [row.name, points(row.streaming_ap50), share(row.late_share), *times, *sizes]
+    whole = [f"{each:,.0f}" for each in (row.p99_ms, row.p50_ms, row.bytes_per_frame)]
+    return [row.name, points(row.streaming_ap50), gigabytes(row.gb_per_month), share(row.late_share), *whole]
 
 
 def share(value: float) -> str:

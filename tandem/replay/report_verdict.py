@@ -10,7 +10,7 @@ from tandem.replay.results import ReplayResult, Row
 _LEAST_GAIN = 0.01  # of AP50; less isn't worth a server, however sure it is
 _BUDGET_SLACK = 1.1  # a vehicle that is held to its budget may run this far ahead of its pace in one short run
 _NOISE_IN_A_SECOND = 0.15  # of AP50: about two standard deviations of the gap between two detectors on real drives
-_GRAFT = "`tandem train --large-tail` gives the edge a large model."
+_GRAFT = "Training with --large-tail gives the edge a large model."
 _NEVER = "No row got an answer from the edge that it could use."
 
 
@@ -37,20 +37,22 @@ def judge(result: ReplayResult, manifest: Manifest) -> Verdict:
         reason = "The truth has no object of the bundle's classes in these frames. Replay a stretch that shows some."
         return Verdict(None, "No verdict: there is nothing to detect.", (reason,))
     if local is None or not offloading:
-        reason = "It takes a local exit and a row that offloads. Add `fixed` to --selectors."
+        reason = "It takes a local exit and a row that offloads. Add fixed to --selectors."
         return Verdict(None, "No verdict: there is nothing to compare.", (reason,), None, local)
 
     helped = [each for each in offloading if each.helped_share > 0]
     gaining = [each for each in helped if _gain(each, local) >= _LEAST_GAIN]
     clear = [each for each in gaining if _gain(each, local) > noise(result)]
     affordable = [each for each in clear if is_affordable(result, each)]
+    budget = f"the budget of {result.settings.monthly_budget_gb:g} GB a month"
     pays: bool | None
     if affordable:
         pays, row = True, _preferred(affordable)
         headline = "Offloading pays." if row.kind == "selector" else f"Offloading pays, with the strategy {row.name}."
+    elif clear and any(is_affordable(result, each) for each in gaining):
+        pays, row, headline = None, _preferred(clear), f"Offloading pays above {budget}, and may within it."
     elif clear:
-        pays, row = False, _preferred(clear)
-        headline = f"Offloading pays only above the budget of {result.settings.monthly_budget_gb:g} GB a month."
+        pays, row, headline = False, _preferred(clear), f"Offloading pays only above {budget}."
     elif gaining:
         pays, row, headline = None, _preferred(gaining), "Offloading may pay, but this drive can't show it."
     else:
@@ -59,7 +61,8 @@ def judge(result: ReplayResult, manifest: Manifest) -> Verdict:
     reasons = [f"{_comparison(row, local)} {_cost(result, row)}" if helped else _NEVER]
     if gaining and not clear:
         reasons.append("That gain is inside the noise. Replay a longer stretch, with --frames or a longer drive.")
-    reasons += _rivals(result, row, local, offloading) if gaining else _cause(result)
+    reasons += _rivals(result, row, local, offloading) if helped else ()
+    reasons += () if gaining else _cause(result)
     if not any(each.tail and each.tail not in _exits(manifest) for each in manifest.strategies):
         reasons.append(f"This bundle has no large tail, so the edge only runs the vehicle's own network. {_GRAFT}")
     return Verdict(pays, headline, tuple(reasons), row, local)
@@ -68,8 +71,10 @@ def judge(result: ReplayResult, manifest: Manifest) -> Verdict:
 def caveats(result: ReplayResult) -> Iterator[str]:
     """What the verdict must not be passed on without."""
     yield f"With {_seen_s(result):,.3g} s of driving seen, a gap under {points(noise(result))} points may be chance."
+    if left_out := [each.name for each in result.points if each.kind == "local" and each.name not in result.rows]:
+        yield f"The vehicle alone may do better by an exit that was left out: {', '.join(left_out)}."
     if "model-labelled" in result.truth:
-        yield "Accuracy here is agreement with a model's labels, which flatters an edge that runs that model."
+        yield "Against model-labelled boxes, accuracy is agreement with a model, and flatters an edge that runs it."
     if result.trace.is_synthetic:
         yield "The link is a synthetic one, and not recorded on this route."
     for side, timing in (("vehicle", result.vehicle_timing), ("edge", result.edge_timing)):
@@ -79,7 +84,7 @@ def caveats(result: ReplayResult) -> Iterator[str]:
 
 def noise(result: ReplayResult) -> float:
     """The gain that chance could give, as a rule of thumb."""
-    return _NOISE_IN_A_SECOND / math.sqrt(_seen_s(result))
+    return min(1.0, _NOISE_IN_A_SECOND / math.sqrt(_seen_s(result)))
 
 
 def is_affordable(result: ReplayResult, row: Row) -> bool:
@@ -102,7 +107,7 @@ def _comparison(row: Row, local: Row) -> str:
     change = f"{abs(gain):.1f} points {'more' if gain > 0 else 'less'}" if gain else "no change"
     return (
         f"Streaming accuracy is {points(row.streaming_ap50)} with {row.name}, against {points(local.streaming_ap50)} "
-        f"for the vehicle alone at its best ({local.name}): {change}."
+        f"for the vehicle alone ({local.name}): {change}."
     )
 
 

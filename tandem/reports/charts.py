@@ -74,6 +74,7 @@ class Lines:
                 axes.errorbar(each.at, each.values, each.margins, fmt="none", color=colour, linewidth=1, capsize=2)
         for number, (name, level) in enumerate(self.levels.items()):
             keys.append((axes.axhline(level, color=INK, linewidth=1, linestyle=_DASHES[~number % len(_DASHES)]), name))
+        axes.margins(y=0.08)
         _scale(axes, "x", self.x)
         _scale(axes, "y", self.y)
         add_legend(figure, keys)

@@ -34,7 +34,7 @@ def test_every_strategy_has_a_row_in_the_json_and_in_the_report(run, tmp_path, d
     assert found["verdict"]["text"] in " ".join(said.split())
 
     page = Parsed(tmp_path / "out/report.html")
-    assert f"Does offloading pay on {video.name}?" in page.texts and str(tmp_path) not in "".join(page.texts)
+    assert f"What offloading is worth on {video.name}" in page.texts and str(tmp_path) not in "".join(page.texts)
     for name, row in rows.items():
         at = page.texts.index(f"{name} (alone)" if row["kind"] == "local" else name)
         assert page.texts[at + 1] == f"{100 * row['streaming_ap50']:.1f}"

@@ -46,6 +46,7 @@ def having(played, figures, seconds=100):
         ({"auto": (0.7, 50), "auto-in-budget": (0.6, 10.2)}, True, "auto-in-budget", "Above the budget of 10 GB, auto"),
         ({"auto": (0.49, 5), "jpeg-q75": (0.6, 9)}, True, "jpeg-q75", "by itself, auto scores 49.0 (-1.0)"),
         ({"auto": (0.7, 50), "auto-in-budget": (0.503, 9)}, False, "auto", "pays only above the budget of 10 GB"),
+        ({"auto": (0.7, 50), "auto-in-budget": (0.512, 9)}, None, "auto", "and may within it"),
         ({"jpeg-q75": (0.7, 10.2)}, False, "jpeg-q75", "pays only above the budget"),
         ({"auto": (0.512, 5)}, None, "auto", "inside the noise"),
         ({"auto": (0.505, 5)}, False, "auto", "doesn't pay here"),
@@ -83,6 +84,7 @@ def test_a_weak_truth_and_made_up_conditions_go_with_the_verdict(played):
     estimated = replace(played.vehicle_timing, origin="estimate")
     said = " ".join(caveats(replace(played, truth="model-labelled, by detr", vehicle_timing=estimated)))
     assert all(words in said for words in ("agreement with a model", "synthetic", "vehicle's times are an estimate"))
+    assert "left out: exit1, exit2" in said
     assert "agreement" not in " ".join(caveats(played))
 
 
