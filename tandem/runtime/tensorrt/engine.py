@@ -83,6 +83,10 @@ class TensorRtEngine:
         """The graph, ready to run."""
         return _Graph(onnx, self._cpu.compile(onnx), self._start)
 
+    def only_on_gpu(self, onnx: bytes, example: Sequence[Array]) -> GpuGraph:
+        """For a caller with its own fallback: the stored engine, or one built now. RuntimeError if there is none."""
+        return self._stored(onnx) or self._built(onnx, example, (True, False))
+
     def status(self) -> EngineStatus:
         """How many of the graphs in use are on the GPU, and why one can't be."""
         with self._lock:
@@ -95,16 +99,15 @@ class TensorRtEngine:
         with self._lock:
             self._graphs.add(graph)
         # What is stored is loaded here, while a model warms up, so that it needn't wait for another graph's build.
-        key = self._cache.key(graph.onnx)
-        with suppress(OSError, ValueError, RuntimeError):
-            graph.on_gpu = GpuGraph(self._runtime, self._gpu, self._cache.plan(key))
+        graph.on_gpu = self._stored(graph.onnx)
+        if graph.on_gpu is not None:
             return
         if self._building == "background":
             self._waiting.put(weakref.ref(graph))
         elif self._building == "at once":
             self._build(graph)
         else:
-            graph.fault = self._cache.fault(key)
+            graph.fault = self._cache.fault(self._cache.key(graph.onnx))
 
     def _work(self) -> None:
         while threading.main_thread().is_alive():
@@ -113,21 +116,33 @@ class TensorRtEngine:
             del graph  # or the last model would stay in memory after its release is replaced
 
     def _build(self, graph: _Graph) -> None:
-        key, cause = self._cache.key(graph.onnx), ""
-        for in_half in (False,) if graph.is_list else (True, False):
+        try:
+            graph.on_gpu = self._built(graph.onnx, graph.example, (False,) if graph.is_list else (True, False))
+        except RuntimeError as error:
+            if threading.main_thread().is_alive():
+                graph.give_up(str(error))
+                self._cache.note_fault(self._cache.key(graph.onnx), graph.fault)
+
+    def _stored(self, onnx: bytes) -> GpuGraph | None:
+        with suppress(OSError, ValueError, RuntimeError):
+            return GpuGraph(self._runtime, self._gpu, self._cache.plan(self._cache.key(onnx)))
+        return None
+
+    def _built(self, onnx: bytes, example: Sequence[Array], in_halves: Sequence[bool]) -> GpuGraph:
+        """The engine in the first of those precisions that passes its check."""
+        cause = ""
+        for in_half in in_halves:
             try:
-                plan = build(graph.onnx, graph.example, in_half)
+                plan = build(onnx, example, in_half)
                 on_gpu = GpuGraph(self._runtime, self._gpu, plan)
             except Exception as error:  # the bindings' errors share no narrower base
-                if not threading.main_thread().is_alive():  # the process is ending, and has killed its builder
-                    return
                 cause = str(error)
+                if not threading.main_thread().is_alive():  # the process is ending, and has killed its builder
+                    break
                 continue
             try:
-                self._cache.keep(key, plan)
+                self._cache.keep(self._cache.key(onnx), plan)
             except OSError as error:
                 _LOG.warning("Can't keep engines in %s, so each start builds them: %s.", self._cache.folder, error)
-            graph.on_gpu = on_gpu
-            return
-        graph.give_up(cause)
-        self._cache.note_fault(key, graph.fault)
+            return on_gpu
+        raise RuntimeError(cause)

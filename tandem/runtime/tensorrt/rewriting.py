@@ -4,11 +4,22 @@ TensorRT allows uint8 only at a graph's ends, and quantises only around a zero p
 the image's bytes, and quantise activations to uint8 around any point.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, compose, helper, numpy_helper
 
 from tandem.core.frame import Array
+
+
+def chained(graphs: Sequence[bytes]) -> bytes:
+    """One graph in place of several that each feed the next, so that their tensors stay on the GPU."""
+    whole, *later = (compose.add_prefix(onnx.load_from_string(each), f"{n}/") for n, each in enumerate(graphs))
+    for each in later:
+        whole.ir_version = each.ir_version = max(whole.ir_version, each.ir_version)
+        whole = compose.merge_models(whole, each, [(whole.graph.output[0].name, each.graph.input[0].name)])
+    return bytes(whole.SerializeToString())
 
 
 def in_floats(graph: bytes) -> onnx.ModelProto:
