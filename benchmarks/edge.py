@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import tandem
+from tandem.edge import gpu
 from tandem.edge.server import EdgeServer
 from tandem.edge.settings import EdgeSettings
 from tandem.link import fleet, wire
@@ -31,9 +32,9 @@ TIME_LEFT_MS = 90.0
 TIMEOUT_S = 30.0
 
 
-def serve(settings: EdgeSettings, pipe: Connection) -> None:
+def serve(settings: EdgeSettings, pipe: Connection, on_gpu: gpu.OnGpu = gpu.on_gpu) -> None:
     """Sends the port, then this process's CPU time whenever asked."""
-    server = EdgeServer(settings)
+    server = EdgeServer(settings, on_gpu)
     server.start()
     pipe.send(server.port)
     while pipe.recv():
@@ -42,14 +43,17 @@ def serve(settings: EdgeSettings, pipe: Connection) -> None:
 
 
 def encode(bundle: str, video: str, frames: int) -> dict[str, list[bytes]]:
-    """The requests of each offloading strategy for the video's first frames."""
+    """The requests of each offloading strategy for the video's first frames, to be sent in their order."""
     model = tandem.load(bundle, threads=1)
     strategies = {model.manifest.tail_id(each): each for each in model.manifest.strategies if each.kind != "local"}
     requests: dict[str, list[bytes]] = {each.name: [] for each in strategies.values()}
+    streams = model.streams()
     for frame in itertools.islice(open_source(video).frames(), frames):
-        inference = model.begin(frame.image)
+        inference = model.begin(frame.image, streams)
+        one_each = {each.codec: each for each in strategies.values()}  # a frame goes into each stream once
+        payloads = {codec: inference.encode(each) for codec, each in one_each.items()}
         for tail_id, each in strategies.items():
-            requests[each.name].append(Request(0, frame.index, tail_id, TIME_LEFT_MS, inference.encode(each)).encode())
+            requests[each.name].append(Request(0, frame.index, tail_id, TIME_LEFT_MS, payloads[each.codec]).encode())
     return requests
 
 
@@ -67,13 +71,13 @@ class Vehicles:
 
     def run(self, requests: Sequence[bytes], count: int, seconds: float) -> str:
         """A table's cells for that many of the vehicles."""
-        messages, sent_s = itertools.cycle(requests), {}
+        messages, sent_s = [itertools.cycle(requests) for _ in range(count)], {}
         round_trips_ms, work_ms, skipped = [], [], 0
         answered = Counter(dict.fromkeys(range(count), 0))
 
         def send(number: int) -> None:
             sent_s[number] = time.monotonic()
-            self._links[number].call(number, wire.FINISH, next(messages), TIMEOUT_S)
+            self._links[number].call(number, wire.FINISH, next(messages[number]), TIMEOUT_S)
 
         cpu_s, start_s = self._server_cpu_s(), time.monotonic()
         for number in range(count):

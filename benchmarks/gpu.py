@@ -1,6 +1,7 @@
 """The edge on a GPU: one frame beside the large model in eager PyTorch, and many vehicles at 15 fps each.
 
-python -m benchmarks.gpu BUNDLE VIDEO    # a bundle with a large tail
+python -m benchmarks.gpu BUNDLE VIDEO               # a bundle with a large tail
+python -m benchmarks.gpu BUNDLE VIDEO --stand-in    # with no GPU: what the rest of the server costs
 
 Each vehicle has its own certificate and connection, over mutual TLS on loopback, and sends on its own clock whatever
 became of its earlier requests. Payloads are encoded beforehand.
@@ -23,16 +24,47 @@ import numpy as np
 
 from benchmarks.edge import TIMEOUT_S, encode, serve
 from tandem.bundle.folder import Bundle
+from tandem.core.strategy import Strategy
+from tandem.edge import gpu
 from tandem.edge.settings import EdgeSettings
 from tandem.link import fleet, wire
 from tandem.link.client import GrpcTransport
 from tandem.link.transport import Completion
 from tandem.link.wire import Reply, Request, Status
 from tandem.reports.text import table
+from tandem.runtime.model import Model
 
 FPS = 15
 SENDING_PROCESSES = 5
 SETTLING_S = 1.0  # not counted
+
+
+class StandIn:
+    """Sleeps for as long as an H100 takes for DETR's tail, and gives every frame the real tensor of the first."""
+
+    most, gpu = 16, "stand-in"
+
+    def __init__(self, model: Model, strategy: Strategy, payload: bytes) -> None:
+        self._output = model.coder(strategy.codec).decode(payload)
+        for name in model.manifest.heavy_graphs(strategy):
+            self._output = model.graph(name)([self._output])
+
+    def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """That tensor for each frame."""
+        count = len(np.concatenate(inputs))  # the copy that a real batch needs
+        time.sleep(self.batch_ms(count) / 1e3)
+        return [self._output] * count
+
+    def batch_ms(self, count: int) -> float:
+        """3 for one frame, and 13 for 16."""
+        return 3 + 10 * (count - 1) / 15
+
+
+def standing_in(message: bytes, bundle: Bundle, strategies: dict[bytes, Strategy]) -> dict[bytes, StandIn]:
+    """One StandIn for all the heavy tails."""
+    request = Request.decode(message)
+    stand_in = StandIn(Model(bundle, 1), strategies[request.tail_id], request.payload)
+    return {tail_id: stand_in for tail_id, each in strategies.items() if bundle.manifest.heavy_graphs(each)}
 
 
 def one_frame(folder: str, requests: dict[str, list[bytes]], large_model: str) -> str:
@@ -70,13 +102,15 @@ def drive(
         ends.get()
     phases_s = [start_s + random.random() / FPS for _ in links]
     plan = sorted(
-        (at_s + tick / FPS, number) for number, at_s in enumerate(phases_s) for tick in range(round(seconds * FPS))
+        (at_s + tick / FPS, number, tick)
+        for number, at_s in enumerate(phases_s)
+        for tick in range(round(seconds * FPS))
     )
     sent_s = []
-    for call, (due_s, number) in enumerate(plan):
+    for call, (due_s, number, tick) in enumerate(plan):
         time.sleep(max(0.0, due_s - time.monotonic()))
         sent_s.append(time.monotonic())
-        links[number].call(call, wire.FINISH, random.choice(messages), TIMEOUT_S)
+        links[number].call(call, wire.FINISH, messages[tick % len(messages)], TIMEOUT_S)
     results = []
     for end in (ends.get() for _ in plan):
         reply = Reply.decode(end.response) if end.response else None
@@ -90,7 +124,9 @@ def drive(
     return results
 
 
-def many_vehicles(folder: str, messages: Sequence[bytes], counts: Sequence[int], seconds: float) -> str:
+def many_vehicles(
+    folder: str, messages: Sequence[bytes], counts: Sequence[int], seconds: float, on_gpu: gpu.OnGpu
+) -> str:
     """Latency and the share that is answered, for each number of vehicles."""
     context = multiprocessing.get_context("spawn")
     rows = [["vehicles", "answered", "least served", "server: median ms", "p99", "round trip", "p99", "CPU ms"]]
@@ -99,7 +135,7 @@ def many_vehicles(folder: str, messages: Sequence[bytes], counts: Sequence[int],
         settings = EdgeSettings(bundle=folder, listen="127.0.0.1:0", credentials=str(fleet.init(home)))
         vehicles = [str(fleet.enrol(home, str(number))) for number in range(max(counts))]
         pipe, far_end = context.Pipe()
-        server = context.Process(target=serve, args=(settings, far_end), daemon=True)
+        server = context.Process(target=serve, args=(settings, far_end, on_gpu), daemon=True)
         server.start()
         far_end.close()
         list(pool.map(time.sleep, [1] * SENDING_PROCESSES))  # starts them all
@@ -120,7 +156,7 @@ def many_vehicles(folder: str, messages: Sequence[bytes], counts: Sequence[int],
                 *np.percentile(round_trips_ms[answered], [50, 99]),
             ]
             times_ms.append((server_cpu_s() - cpu_s) * 1e3 / (count * FPS * (seconds + SETTLING_S)))
-            rows.append([str(count), *(f"{each:.1%}" for each in shares), *(f"{each:.1f}" for each in times_ms)])
+            rows.append([str(count), *(f"{each:.1%}" for each in shares), *(f"{each:.2f}" for each in times_ms)])
         pipe.send(False)
         server.join()
     return table(rows)
@@ -135,10 +171,13 @@ def main() -> None:
     parser.add_argument("--vehicles", type=int, nargs="+", default=[25, 50, 75])
     parser.add_argument("--seconds", type=float, default=10.0, help="for each number of vehicles")
     parser.add_argument("--large-model", default="facebook/detr-resnet-50", help="the tail's; empty skips one frame")
+    parser.add_argument("--stand-in", action="store_true", help="sleep in place of the GPU, and skip one frame")
     options = parser.parse_args()
     requests = encode(options.bundle, options.video, 60)
-    print(many_vehicles(options.bundle, requests[options.strategy], options.vehicles, options.seconds), flush=True)
-    if options.large_model:
+    messages = requests[options.strategy]
+    on_gpu = partial(standing_in, messages[0]) if options.stand_in else gpu.on_gpu
+    print(many_vehicles(options.bundle, messages, options.vehicles, options.seconds, on_gpu), flush=True)
+    if options.large_model and not options.stand_in:
         print("\n" + one_frame(options.bundle, requests, options.large_model))
 
 

@@ -4,9 +4,10 @@ launch:
 - arg: {name: pretrained, default: "", description: "The oracle for vehicles with no bundle, or none."}
 - arg: {name: listen, default: "127.0.0.1:7750", description: "HOST:PORT; 0.0.0.0:7750 is every interface."}
 - arg: {name: credentials, default: "", description: "The edge folder that `tandem fleet init` made."}
-- arg: {name: workers, default: "2", description: "Requests that are worked on at once."}
+- arg: {name: metrics, default: "", description: "HOST:PORT for Prometheus metrics."}
+- arg: {name: workers, default: "2", description: "Requests that the CPU works on at once in each lane."}
 - arg: {name: threads, default: "1", description: "CPU threads for each worker."}
-- arg: {name: queue_limit, default: "128", description: "Requests that may wait, over all vehicles."}
+- arg: {name: queue_limit, default: "128", description: "Requests that may wait in a lane."}
 - arg: {name: poll_s, default: "5", description: "Seconds between looks at the store."}
 - arg: {name: state_folder, default: "~/.local/state/tandem", description: "Where releases are kept."}
 - arg: {name: namespace, default: /tandem, description: "The node's namespace."}
@@ -22,6 +23,7 @@ launch:
     - {name: pretrained, value: $(var pretrained), type: str}
     - {name: listen, value: $(var listen), type: str}
     - {name: credentials, value: $(var credentials), type: str}
+    - {name: metrics, value: $(var metrics), type: str}
     - {name: workers, value: $(var workers)}
     - {name: threads, value: $(var threads)}
     - {name: queue_limit, value: $(var queue_limit)}

@@ -43,6 +43,8 @@ class EdgeBridge(TandemNode):
             return Diagnosis(DiagnosticStatus.WARN, f"the pretrained model {self._stats.pretrained}", values)
         if self._stats.refused > before.refused:
             return Diagnosis(DiagnosticStatus.WARN, f"refusing requests: {self._stats.last_refusal}", values)
+        if self._stats.load > 1:
+            return Diagnosis(DiagnosticStatus.WARN, "overloaded: vehicles ask for more work than it can do", values)
         if self._stats.skipped > before.skipped:
             return Diagnosis(DiagnosticStatus.WARN, "skipping requests that would miss their deadline", values)
         return Diagnosis(DiagnosticStatus.OK, "ok", values)

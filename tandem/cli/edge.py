@@ -11,7 +11,7 @@ from tandem.edge.settings import EdgeSettings
 
 @with_options
 def edge(settings: EdgeSettings) -> None:
-    """Finish split and JPEG requests for vehicles, until interrupted."""
+    """Finish vehicles' requests, until interrupted."""
     from tandem.edge.server import EdgeServer
 
     server = EdgeServer(settings)

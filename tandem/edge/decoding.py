@@ -1,85 +1,107 @@
-"""Decodes features in other processes: `python -m tandem.edge.decoding SOCKET`.
+"""Where payloads are decoded on arrival. Only the thread that serves calls may use any of it.
 
-The entropy coder holds Python's lock, so in the server's own process it would limit the vehicles that a GPU serves.
+Decoding holds Python's lock, so in the server's own process it would limit the vehicles that a GPU serves.
 """
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import queue
+import asyncio
+import mmap
+import os
+import pickle
 import socket
 import subprocess
 import sys
-from multiprocessing.connection import Connection
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, Protocol
 
-import numpy as np
+from tandem.edge.child import start_child
+from tandem.edge.decoders import Decoders
 
-from tandem.coding.features import FeatureCoder, Tables
-from tandem.core.errors import PayloadError
-from tandem.core.frame import Array
-
-_CODERS_KEPT = 64
+_COMMAND = (sys.executable, "-m", "tandem.edge.decoders")
+_MEMORY_BYTES = 128 << 20  # twice the largest tensor that a bundle may have; only what is touched takes room
 
 
-class Decoders:
-    """Any thread may call `decode`. A process that dies costs one request, and is replaced."""
+class Place(Protocol):
+    """Holds one `Decoders`."""
 
-    def __init__(self, count: int) -> None:
-        self._idle: queue.SimpleQueue[_Process] = queue.SimpleQueue()
-        for _ in range(count):
-            self._idle.put(_Process())
-
-    def decode(self, tables: bytes, payload: bytes) -> Array:
-        """The latent in a payload, by the stored tables; PayloadError if it is malformed."""
-        process = self._idle.get()
-        try:
-            process.connection.send((tables, payload))
-            result = process.connection.recv()
-        except (EOFError, OSError) as error:
-            process.close()
-            process = _Process()
-            raise PayloadError("The edge's decoder ended while it read the payload.") from error
-        finally:
-            self._idle.put(process)
-        if isinstance(result, PayloadError):
-            raise result
-        return np.asarray(result)
+    def call(self, method: str, *arguments: object) -> asyncio.Future[Any]:
+        """The result of one of its methods. Calls run in the order in which they are made."""
 
     def close(self) -> None:
-        """Ends the processes. No call may be in progress."""
-        while not self._idle.empty():
-            self._idle.get().close()
+        """Ends it for good."""
 
 
-class _Process:
+class InThread:
+    """For an edge with no GPU, whose models take far longer than its decoders."""
+
     def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
-        self.connection = Connection(ours.detach())
-        with theirs:
-            command = [sys.executable, "-m", __name__, str(theirs.fileno())]
-            # Ctrl-C is for the server. This process ends when its socket closes.
-            self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()], start_new_session=True)
+        self._decoders, self._thread = Decoders(), ThreadPoolExecutor(1, "tandem-decode")
+
+    def call(self, method: str, *arguments: object) -> asyncio.Future[Any]:
+        """The result of a method."""
+        return asyncio.get_running_loop().run_in_executor(self._thread, getattr(self._decoders, method), *arguments)
 
     def close(self) -> None:
-        self.connection.close()
-        self._process.wait()
+        """Ends the thread."""
+        self._thread.shutdown(wait=False)
 
 
-@functools.lru_cache(_CODERS_KEPT)
-def _coder(tables: bytes) -> FeatureCoder:
-    return FeatureCoder(Tables.model_validate_json(tables))
+class InProcess:
+    """A process that dies fails the calls that wait for it with OSError, and the next call starts another."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._file = os.memfd_create("tandem-decode")
+        os.ftruncate(self._file, _MEMORY_BYTES)
+        self._memory = mmap.mmap(self._file, 0)
+        self._calls: deque[tuple[asyncio.Future[Any], object]] = deque()  # the first is under way
+        self._child: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def call(self, method: str, *arguments: object) -> asyncio.Future[Any]:
+        """The result of a method."""
+        if self._child is None:
+            self._child = start_child(_COMMAND, 1, files=[self._file])
+            self._loop.add_reader(self._child[1], self._receive, self._child[1])
+        self._calls.append((result := self._loop.create_future(), (method, arguments)))
+        if len(self._calls) == 1:
+            self._send(self._child[1])
+        return result
+
+    def close(self) -> None:
+        """Ends the process, and frees the memory."""
+        self._end()
+        self._memory.close()
+        os.close(self._file)
+
+    def _send(self, child: socket.socket) -> None:
+        self._memory.seek(0)
+        pickle.dump(self._calls[0][1], self._memory, pickle.HIGHEST_PROTOCOL)
+        with suppress(ConnectionError):  # `_receive` hears of its death
+            child.send(b"\0")
+
+    def _receive(self, child: socket.socket) -> None:
+        with suppress(ConnectionError):
+            if child.recv(1):
+                _settle(self._calls.popleft()[0], pickle.loads(self._memory))
+                if self._calls:
+                    self._send(child)
+                return
+        self._end()
+
+    def _end(self) -> None:
+        if self._child is not None:
+            (process, child), self._child = self._child, None
+            self._loop.remove_reader(child)
+            child.close()
+            process.kill()
+            process.wait()
+        while self._calls:
+            _settle(self._calls.popleft()[0], OSError("its process ended"))
 
 
-def _serve() -> None:
-    with contextlib.suppress(EOFError, ConnectionError), Connection(int(sys.argv[1])) as server:
-        while True:
-            tables, payload = server.recv()
-            try:
-                server.send(_coder(tables).decode(payload))
-            except PayloadError as error:
-                server.send(error)
-
-
-if __name__ == "__main__":
-    _serve()
+def _settle(future: asyncio.Future[Any], result: object) -> None:
+    if not future.done():
+        future.set_exception(result) if isinstance(result, Exception) else future.set_result(result)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import logging
-import os
-import socket
-import subprocess
 import sys
 import threading
 import time
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
-from tandem.edge.waiting import FairQueue, Job, WorkTime
+from tandem.edge.child import start_child
+from tandem.edge.job import Job
+from tandem.edge.waiting import FairQueue, WorkTime
 from tandem.link.wire import Reply, Status
 
 _LOG = logging.getLogger(__name__)
@@ -30,6 +29,7 @@ class PretrainedModel:
         self.is_ready = False
         self.fault = ""  # why its process last ended, until another is ready
         self.queue = FairQueue(queue_limit)
+        self.work = WorkTime()
         self._queue_limit = queue_limit
         self._threads = threads
         self._was_ready = False
@@ -68,27 +68,18 @@ class PretrainedModel:
 
     def _run_process(self) -> str:
         """Why it ended."""
-        ours, theirs = socket.socketpair()
+        try:
+            process, ours = start_child(_COMMAND, self._threads, words=[self.name])
+        except OSError as error:
+            return f"Its process can't start: {error}."
         with Connection(ours.detach()) as child:
-            try:
-                with theirs:
-                    process = subprocess.Popen(
-                        [*_COMMAND, str(theirs.fileno()), self.name],
-                        pass_fds=[theirs.fileno()],
-                        env={"OMP_NUM_THREADS": str(self._threads), **os.environ},
-                        start_new_session=True,  # Ctrl-C is for the server, which ends this process itself
-                    )
-            except OSError as error:
-                return f"Its process can't start: {error}."
             try:
                 if fault := self._receive(child).decode():
                     return fault
                 self.queue = FairQueue(self._queue_limit)
                 self.is_ready, self._was_ready, self.fault = True, True, ""
-                work = WorkTime()
                 while not self._closed.is_set() and (job := self.queue.take()) is not None:
-                    if work.admits(job):
-                        self._do(job, child, work)
+                    self._do(job, child)
             except (EOFError, OSError):
                 pass
             finally:
@@ -96,7 +87,7 @@ class PretrainedModel:
                 process.wait()
         return f"Its process ended with status {process.returncode}. It may have run out of memory."
 
-    def _do(self, job: Job, child: Connection, work: WorkTime) -> None:
+    def _do(self, job: Job, child: Connection) -> None:
         queue_ms = job.waited_ms
         try:
             child.send_bytes(job.request.payload)
@@ -105,8 +96,8 @@ class PretrainedModel:
             job.skip()
             raise
         if reply.status == Status.ANSWERED:
-            work.add(reply.work_ms, time.monotonic())
-        job.reply.set_result(replace(reply, frame=job.request.frame, queue_ms=queue_ms))
+            self.work.add(reply.work_ms, time.monotonic())
+        job.answer(replace(reply, frame=job.request.frame, queue_ms=queue_ms))
 
     def _receive(self, child: Connection) -> bytes:
         while not child.poll(_WATCH_S):

@@ -23,8 +23,16 @@ class EdgeSettings(Settings):
     credentials: str = Field(
         default="", description="The edge folder that `tandem fleet init` made. Needed to listen beyond loopback."
     )
-    workers: int = Field(default=2, ge=1, le=256, description="Requests that are worked on at once.")
+    metrics: str = Field(
+        default="", description="HOST:PORT for Prometheus metrics, or none by default. Beyond loopback they need TLS."
+    )
+    workers: int = Field(
+        default=2,
+        ge=1,
+        le=256,
+        description="Requests that the CPU works on at once, for light tails and again for heavy ones.",
+    )
     threads: int = Field(default=1, ge=1, le=256, description="CPU threads for each worker.")
-    queue_limit: int = Field(default=128, ge=1, le=4096, description="Requests that may wait, over all vehicles.")
+    queue_limit: int = Field(default=128, ge=1, le=4096, description="Requests that may wait in a lane.")
     poll_s: float = Field(default=5.0, ge=0.05, le=3600, description="Seconds between looks at the store.")
     state_folder: str = Field(default="~/.local/state/tandem", min_length=1, description="Where releases are kept.")

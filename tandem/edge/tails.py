@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import gc
-import importlib.util
 import os
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from tandem.bundle.folder import MANIFEST, Bundle
+from tandem.bundle.manifest import HEAVY_FLOPS, content_id
 from tandem.core.errors import BundleError
 from tandem.core.strategy import Strategy
 from tandem.edge.batching import Batched
+from tandem.edge.gpu import OnGpu
 from tandem.edge.waiting import WorkTime
-from tandem.runtime.engine import Engine, open_engine
+from tandem.runtime.engine import open_engine
 from tandem.runtime.model import Model
 from tandem.runtime.timing import measure_steps
 from tandem.updates.installed import Update
@@ -31,23 +31,27 @@ def open_bundles(folder: str) -> list[Bundle]:
 
 @dataclass(frozen=True, slots=True)
 class Tail:
-    """All that one worker needs to finish a strategy's requests."""
+    """All that is needed to finish a strategy's requests."""
 
-    model: Model
+    models: Sequence[Model]  # one for each worker
     strategy: Strategy
-    batched: Batched | None = None  # its graphs on the GPU, if they are there; then no worker runs it
-    work: WorkTime = field(default_factory=WorkTime)
+    codec_id: str  # tails with the same one read the same stream
+    has_memory: bool
+    is_heavy: bool
+    batched: Batched | None  # its graphs on the GPU, if they are there; then no worker runs it
+    work: WorkTime
 
 
 class Tails:
     """Each worker has its own compiled graphs, so that none waits for another. Readers take no lock."""
 
-    def __init__(self, own: Sequence[Bundle], workers: int, threads: int) -> None:
+    def __init__(self, own: Sequence[Bundle], workers: int, threads: int, on_gpu: OnGpu) -> None:
         """Compiles and warms up the tails of the server's own bundles, which it drops only if they are revoked."""
         self._own = own
+        self._on_gpu = on_gpu
         self._engines = [open_engine(threads) for _ in range(workers)]
         self._broken: dict[tuple[str, int], str] = {}  # why, for a bundle and the number of its promotion
-        self.by_id: dict[bytes, list[Tail]] = {}  # one for each worker
+        self.by_id: dict[bytes, Tail] = {}
         self.bundle_ids: tuple[str, ...] = ()
         for bundle in own:
             self._add(bundle)
@@ -78,14 +82,13 @@ class Tails:
     def _add(self, bundle: Bundle, check: Callable[[Model], None] | None = None) -> None:
         new = {tail_id: each for tail_id, each in _offered(bundle).items() if tail_id not in self.by_id}
         if new:
-            batched = _on_gpu(bundle, new)
+            batched = self._on_gpu(bundle, new)
+            models = [Model(bundle, engine=engine) for engine in self._engines]
             on_cpu = [each for tail_id, each in new.items() if tail_id not in batched]
-            models = [_warmed_up(bundle, on_cpu, engine) for engine in self._engines]
+            step_ms = [_warm_up(model, on_cpu) for model in models][-1]
             if check is not None:
                 check(models[0])
-            self.by_id = self.by_id | {
-                key: [Tail(model, each, batched.get(key)) for model in models] for key, each in new.items()
-            }
+            self.by_id = self.by_id | {key: _tail(models, each, batched.get(key), step_ms) for key, each in new.items()}
         self.bundle_ids = tuple(dict.fromkeys((*self.bundle_ids, bundle.id)))
 
 
@@ -93,23 +96,27 @@ def _offered(bundle: Bundle) -> dict[bytes, Strategy]:
     return {bundle.manifest.tail_id(each): each for each in bundle.manifest.strategies if each.kind != "local"}
 
 
-def _on_gpu(bundle: Bundle, strategies: dict[bytes, Strategy]) -> dict[bytes, Batched]:
-    """The heavy tails among those, where there are torch and a GPU."""
-    if not any(map(bundle.manifest.heavy_graphs, strategies.values())) or not importlib.util.find_spec("torch"):
-        return {}
-    from tandem.models.accelerated import AcceleratedModel
-    from tandem.models.hardware import best_device
-
-    if (device := best_device()).type == "cpu":
-        return {}
-    model = AcceleratedModel(bundle, device)
-    batched = {tail_id: graphs for tail_id, each in strategies.items() if (graphs := model.batched(each))}
-    gc.collect()
-    gc.freeze()  # or each full collection would go through torch's objects, and stall every request meanwhile
-    return dict(batched)
+def _warm_up(model: Model, strategies: Sequence[Strategy]) -> dict[str, float]:
+    """The ms of each step. Of the rates that share their graphs, one is run."""
+    for each in strategies:
+        assert each.codec is not None
+        model.coder(each.codec)
+    task, one_each = model.manifest.task, {tuple(model.manifest.edge_steps(each)[1:]): each for each in strategies}
+    return measure_steps(
+        model, one_each.values(), np.zeros((task.height, task.width, 3), np.uint8), edge=True, rounds=1
+    )
 
 
-def _warmed_up(bundle: Bundle, strategies: Sequence[Strategy], engine: Engine) -> Model:
-    model, task = Model(bundle, engine=engine), bundle.manifest.task
-    measure_steps(model, strategies, np.zeros((task.height, task.width, 3), np.uint8), edge=True, rounds=1)
-    return model
+def _tail(models: Sequence[Model], strategy: Strategy, batched: Batched | None, step_ms: dict[str, float]) -> Tail:
+    assert strategy.codec is not None
+    manifest = models[0].manifest
+    steps, codec = manifest.edge_steps(strategy), manifest.codecs[strategy.codec].model_dump(mode="json")
+    return Tail(
+        models,
+        strategy,
+        codec_id=content_id([strategy.codec, codec, manifest.task.width, manifest.task.height]),
+        has_memory=manifest.has_memory(strategy),
+        is_heavy=sum(manifest.graphs[each].flops for each in steps if each in manifest.graphs) >= HEAVY_FLOPS,
+        batched=batched,
+        work=WorkTime(sum(step_ms.get(each, 0.0) for each in steps)),
+    )

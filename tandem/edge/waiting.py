@@ -2,66 +2,49 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass, field
 
+from tandem.edge.job import Job
+from tandem.edge.shares import Shares
 from tandem.link.pacing import MAX_IN_FLIGHT
-from tandem.link.wire import Reply, Request, Status
 from tandem.policy.recent import Recent, quantile
 
+STALE_MS = 30.0  # a request that would be this old when done makes way for a newer one; a quick burst is all served
 _WORK_SAMPLES = 5
 _WORK_MEMORY_S = 1.0  # or one slow run would have every later request skipped
-
-
-@dataclass(frozen=True, slots=True)
-class Job:
-    """A request, and the place for its reply."""
-
-    vehicle: str
-    request: Request
-    arrived_s: float
-    reply: Future[Reply] = field(default_factory=Future)
-
-    @property
-    def waited_ms(self) -> float:
-        """The time since it arrived."""
-        return (time.monotonic() - self.arrived_s) * 1e3
-
-    def skip(self, work_ms: float = 0.0) -> None:
-        """Tells the vehicle not to wait, and how long the work would have taken."""
-        self.reply.set_result(Reply(Status.SKIPPED, self.request.frame, self.waited_ms, work_ms, b""))
-
-    def fail(self) -> None:
-        """Tells the vehicle that the model raised an error."""
-        reason = "The edge's model failed on the payload. See the server's log."
-        self.reply.set_result(Reply.refusing(Status.MALFORMED, self.request.frame, reason))
+_LEAST_COST_MS = 0.1
+_VEHICLES_REMEMBERED = 8192
 
 
 class WorkTime(Recent[float]):
     """The ms that one model's last requests took."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_ms: float = 0.0) -> None:
         super().__init__(_WORK_SAMPLES, _WORK_MEMORY_S)
+        self._first_ms = first_ms
 
-    def admits(self, job: Job) -> bool:
-        """Whether a job would be done in time. If not, it is skipped."""
-        expected_ms = quantile(self.values(time.monotonic()), 0.5, 0.0)
-        if job.waited_ms + expected_ms < job.request.time_left_ms:
-            return True
-        job.skip(expected_ms)
-        return False
+    def expected_ms(self) -> float:
+        """The median over the last second, or 0."""
+        return quantile(self.values(time.monotonic()), 0.5, 0.0)
+
+    def usual_ms(self) -> float:
+        """The median, however long ago."""
+        return quantile(self.values(-math.inf), 0.5, self._first_ms)
 
 
 class FairQueue:
-    """Vehicles take turns. When there is no room, the one with the most waiting loses its oldest request."""
+    """The vehicle that has had the least work time goes next. Whichever job has to make way is skipped."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, workers: int = 1) -> None:
         self._limit = limit
-        self._lines: dict[str, deque[Job]] = {}  # in the order of their turns; none is empty
+        self._shares = Shares(workers)
+        self._lines: dict[str, list[Job]] = {}  # oldest first; none is empty
+        # Start-time fair queueing: a vehicle's turn comes at the work that it has had, and idling earns it nothing.
+        self._turns_ms: dict[str, float] = {}
+        self._turn_ms = 0.0  # the last that was taken
         self._count = 0
         self._is_closed = False
         self._changed = threading.Condition()
@@ -69,49 +52,84 @@ class FairQueue:
     def __len__(self) -> int:
         return self._count
 
-    def put(self, job: Job) -> None:
-        """Adds a job. Whichever job has to make way is skipped."""
+    def load(self) -> float:
+        """The work that is asked for, as a share of what can be done."""
         with self._changed:
-            if self._is_closed:
-                job.skip()
+            return self._shares.load(time.monotonic())
+
+    def share_ms(self, vehicle: str, cost_ms: float) -> float:
+        """The time that a vehicle should leave between requests of that cost; 0 unless the queue is overloaded."""
+        with self._changed:
+            return self._shares.share_ms(vehicle, cost_ms, time.monotonic())
+
+    def put(self, job: Job) -> None:
+        """Adds a job, unless it would be late even if it began now."""
+        with self._changed:
+            if self._is_closed or job.slack_ms <= 0:
+                self._skip(job)
                 return
-            line = self._lines.setdefault(job.vehicle, deque())
+            self._shares.ask(job.vehicle, job.cost_ms, time.monotonic())
+            if len(self._turns_ms) > _VEHICLES_REMEMBERED:
+                self._turns_ms = {name: self._turns_ms[name] for name in self._lines}
+            self._turns_ms[job.vehicle] = max(self._turns_ms.get(job.vehicle, 0.0), self._turn_ms)
+            line = self._lines.setdefault(job.vehicle, [])
             line.append(job)
             self._count += 1
+            self._thin(line)
             if len(line) > MAX_IN_FLIGHT:
-                self._pop(job.vehicle).skip()
+                self.drop(line[0])
             elif self._count > self._limit:
-                self._pop(max(self._lines, key=lambda vehicle: len(self._lines[vehicle]))).skip()
+                greediest = max(self._lines, key=lambda name: (len(self._lines[name]), self._turns_ms[name]))
+                self.drop(self._lines[greediest][0])
             self._changed.notify()
 
     def take(self) -> Job | None:
-        """Waits for the next vehicle's oldest job; None once the queue is closed."""
+        """Waits for the next job that is still in time; None once the queue is closed."""
         with self._changed:
-            self._changed.wait_for(lambda: self._lines or self._is_closed)
-            return self.take_if(lambda _: True)
+            while (job := self.take_if(lambda _: True)) is None and not self._is_closed:
+                self._changed.wait()
+            return job
 
     def take_if(self, suits: Callable[[Job], bool]) -> Job | None:
-        """The oldest job of the next vehicle for which that suits; None, at once, if there is none."""
+        """The job of the next vehicle for which that suits; None, at once, if there is none."""
         with self._changed:
-            vehicle = next((name for name, line in self._lines.items() if suits(line[0])), None)
-            if vehicle is None:
-                return None
-            job = self._pop(vehicle)
-            if vehicle in self._lines:
-                self._lines[vehicle] = self._lines.pop(vehicle)
-            return job
+            for vehicle in sorted(self._lines, key=self._turns_ms.__getitem__):
+                self._thin(line := self._lines[vehicle])
+                if line and suits(job := line[0]):
+                    self._remove(job)
+                    self._turn_ms = max(self._turn_ms, self._turns_ms[vehicle])
+                    self._turns_ms[vehicle] += max(job.cost_ms, _LEAST_COST_MS)
+                    return job
+            return None
+
+    def drop(self, job: Job) -> None:
+        """Skips a job, if it is still waiting."""
+        with self._changed:
+            if job in self._lines.get(job.vehicle, ()):
+                self._remove(job)
+                self._skip(job)
 
     def close(self) -> None:
         """Skips all that waits, and releases the workers."""
         with self._changed:
             self._is_closed = True
-            while self._lines:
-                self._pop(next(iter(self._lines))).skip()
+            for job in [each for line in self._lines.values() for each in line]:
+                self.drop(job)
             self._changed.notify_all()
 
-    def _pop(self, vehicle: str) -> Job:
-        job = self._lines[vehicle].popleft()
+    def _thin(self, line: list[Job]) -> None:
+        """Skips what is late, and what is stale beside a newer frame of the same camera."""
+        newest = {job.request.stream: job for job in line}
+        for job in line.copy():
+            is_replaced = newest[job.request.stream] is not job and job.waited_ms + job.cost_ms > STALE_MS
+            if is_replaced or job.slack_ms <= 0:
+                self.drop(job)
+
+    def _remove(self, job: Job) -> None:
+        self._lines[job.vehicle].remove(job)
         self._count -= 1
-        if not self._lines[vehicle]:
-            del self._lines[vehicle]
-        return job
+        if not self._lines[job.vehicle]:
+            del self._lines[job.vehicle]
+
+    def _skip(self, job: Job) -> None:
+        job.skip(self.share_ms(job.vehicle, job.cost_ms))

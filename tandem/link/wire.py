@@ -15,6 +15,7 @@ PROBE = "Probe"  # nothing or a tail's id in; nothing out, or a Reply if that ta
 MAX_REQUEST_BYTES = 4 << 20
 MAX_REPLY_BYTES = 256 << 10
 MAX_REFUSAL_BYTES = 400
+TAIL_ID_BYTES = 8
 COUNTER_RANGE = 1 << 32  # of streams and frames
 
 _REQUEST = struct.Struct("<BII8sI")  # version, stream, frame, tail id, time left

@@ -8,6 +8,7 @@ import torch
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import READ
 from tandem.core.errors import BundleError
+from tandem.core.frame import Array
 from tandem.core.strategy import Strategy
 from tandem.models.batched import BatchedGraphs
 from tandem.runtime.engine import Engine
@@ -37,23 +38,16 @@ class AcceleratedModel(Model):
                 self._batched[names] = None
         return self._batched.get(names)
 
-    def finish(self, strategy: Strategy, payload: bytes, step_ms: dict[str, float] | None = None) -> bytes:
-        """The reply to a payload. On the device the graphs run as one, and the last is given their time."""
+    def finish_decoded(self, strategy: Strategy, tensor: Array, step_ms: dict[str, float] | None = None) -> bytes:
+        """The reply to a decoded payload. On the device the graphs run as one, and the last is given their time."""
         if (batched := self.batched(strategy)) is None:
-            return super().finish(strategy, payload, step_ms)
-        assert strategy.codec is not None
-        decoding, *_, last, _ = steps = self.manifest.edge_steps(strategy)
+            return super().finish_decoded(strategy, tensor, step_ms)
         start_s = time.perf_counter()
-        decoded = self.coder(strategy.codec).decode(payload)
-        decoded_s = time.perf_counter()
-        (output,) = batched([decoded])
+        (output,) = batched([tensor])
         computed_s = time.perf_counter()
         reply = self.read(output, strategy.name)
         if step_ms is not None:
-            times_s = {
-                decoding: decoded_s - start_s,
-                last: computed_s - decoded_s,
-                READ: time.perf_counter() - computed_s,
-            }
-            step_ms.update({step: 1e3 * times_s.get(step, 0) for step in steps})
+            *earlier, last = self.manifest.heavy_graphs(strategy)
+            step_ms.update(dict.fromkeys(earlier, 0.0))
+            step_ms.update({last: 1e3 * (computed_s - start_s), READ: 1e3 * (time.perf_counter() - computed_s)})
         return reply

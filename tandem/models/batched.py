@@ -12,6 +12,7 @@ from torch import Tensor
 from tandem.bundle.folder import Bundle
 from tandem.core.frame import Array
 from tandem.models.onnx_module import OnnxModule
+from tandem.models.yielding import gpu_id
 
 BATCH_SIZES = (1, 2, 3, 4, 6, 8, 12, 16)  # a batch is padded to the next
 _WARM_UP_RUNS = 3
@@ -28,6 +29,7 @@ class BatchedGraphs:
         given = models[0].graph.input[0].type.tensor_type
         shape = [side.dim_value for side in given.shape.dim[1:]]
         is_gpu = device.type == "cuda"
+        self.gpu = gpu_id() if is_gpu else ""
         self._precision = torch.float16 if is_gpu else torch.float32
         self._modules = [
             OnnxModule(each).to(device, self._precision, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from tandem.edge import gpu
 from tandem.edge.server import EdgeServer
 from tandem.edge.settings import EdgeSettings
 from tandem.link import wire
@@ -16,9 +17,9 @@ STAND_IN = (sys.executable, str(Path(__file__).with_name("stand_in.py")))
 
 
 @contextmanager
-def serving(bundle, port=0, credentials="", **settings):
+def serving(bundle, port=0, credentials="", on_gpu=gpu.on_gpu, **settings):
     settings = {"workers": 1, "listen": f"127.0.0.1:{port}", "credentials": str(credentials)} | settings
-    server = EdgeServer(EdgeSettings(bundle=str(bundle), **settings))
+    server = EdgeServer(EdgeSettings(bundle=str(bundle), **settings), on_gpu)
     server.start()
     try:
         yield server

@@ -1,75 +1,64 @@
 import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-import tandem
 from tandem.edge.batching import Batcher
-from tandem.link.wire import Request, Status
-from tandem.sources.inputs import open_source
+from tandem.link.wire import Status
+from tests.edge.serving import eventually
 
 
-class Graphs:
-    """A bundle's tail, said to take ten seconds for each frame."""
+class Doubling:
+    """Said to take ten seconds for each frame."""
 
-    most = 4
-
-    def __init__(self, model, strategy):
-        self.model, self.strategy, self.sizes = model, strategy, []
+    most, gpu = 4, "none"
 
     def __call__(self, inputs):
-        self.sizes.append(len(inputs))
-        return [self.model.begin(each[0]).tensor(self.strategy.tail) for each in inputs]
+        return [2 * each for each in inputs]
 
     def batch_ms(self, count):
         return 10_000.0 * count
 
 
 @pytest.fixture
-def served(bundle_path, drive):
-    model = tandem.load(bundle_path, 1)
-    strategy = model.manifest.strategy("jpeg-q75")
-    payloads = [model.begin(each.image).encode(strategy) for each in open_source(drive).frames(range(0, 60, 10))]
-    batcher, graphs = Batcher(128), Graphs(model, strategy)
+def sizes_for(jobs):
+    def serve(times_left_ms, graphs=None):
+        batcher = Batcher(128, (sizes := []).append)
+        for number, left_ms in enumerate(times_left_ms):
+            tail = SimpleNamespace(batched=graphs[number] if graphs else shared)
+            cost_ms, expected_ms = batcher.times_ms(tail.batched)
+            fields = {"cost_ms": cost_ms, "expected_ms": expected_ms, "tail": tail, "tensor": np.array(number)}
+            batcher.queue.put(jobs.new(f"v{number}", left_ms, **fields))
+        threading.Thread(target=batcher.serve, daemon=True).start()
+        eventually(lambda: len(jobs.replies()) == len(jobs))
+        batcher.queue.close()
+        return sizes
 
-    def finish_together(times_left_ms):
-        with ThreadPoolExecutor(len(times_left_ms)) as pool:
-            calls = []
-            for number, left_ms in enumerate(times_left_ms):
-                request = Request(0, number, bytes(8), left_ms, payloads[number])
-                calls.append(pool.submit(batcher.finish, f"v{number}", request, model, strategy, graphs))
-                while len(batcher.queue) <= number:
-                    time.sleep(0.001)
-            threading.Thread(target=batcher.serve, daemon=True).start()
-            return [each.result(60) for each in calls]
-
-    yield finish_together, graphs, [model.finish(strategy, each) for each in payloads], batcher
-    batcher.close()
+    shared = Doubling()
+    return serve
 
 
-def test_waiting_requests_run_together_and_each_gets_its_own_answer(served):
-    finish_together, graphs, wanted, _ = served
-    replies = finish_together([1e6] * 6)
-    assert graphs.sizes == [4, 2]
-    assert [(each.frame, each.body) for each in replies] == list(enumerate(wanted))
-    assert len(set(wanted)) > 1
+def test_waiting_requests_run_together_and_each_gets_its_own_tensor(sizes_for, jobs):
+    assert sizes_for([1e6] * 6) == [4, 2]
+    assert [job.output for job in jobs] == [0, 2, 4, 6, 8, 10]
 
 
-def test_a_batch_grows_only_while_its_most_urgent_request_stays_in_time(served):
-    finish_together, graphs, _, _ = served
-    replies = finish_together([29_000, 1e6, 1e6, 1e6])
-    assert graphs.sizes == [2, 2] and {each.status for each in replies} == {Status.ANSWERED}
+def test_a_batch_grows_only_while_its_most_urgent_request_stays_in_time(sizes_for, jobs):
+    assert sizes_for([29_000, 1e6, 1e6, 1e6]) == [2, 2]
+    assert {each.status for each in jobs.replies().values()} == {Status.ANSWERED}
 
 
-def test_a_request_that_would_be_late_even_alone_is_skipped_and_told_why(served):
-    finish_together, graphs, _, _ = served
-    replies = finish_together([1e6, 5_000, 1e6])
-    assert [each.status for each in replies] == [Status.ANSWERED, Status.SKIPPED, Status.ANSWERED]
-    assert graphs.sizes == [2] and replies[1].work_ms == 10_000
+def test_a_request_that_would_be_late_even_alone_is_skipped_and_told_why(sizes_for, jobs):
+    assert sizes_for([1e6, 5_000, 1e6]) == [2]
+    assert (jobs.replies()[1].status, jobs.replies()[1].work_ms) == (Status.SKIPPED, 10_000)
 
 
-def test_a_malformed_payload_never_reaches_a_batch(served):
-    _, graphs, _, batcher = served
-    reply = batcher.finish("v", Request(0, 7, bytes(8), 1e6, b"junk"), graphs.model, graphs.strategy, graphs)
-    assert (reply.status, reply.frame, len(batcher.queue)) == (Status.MALFORMED, 7, 0)
+def test_a_batch_has_one_tail_and_its_failure_costs_no_other(sizes_for, jobs):
+    class Broken(Doubling):
+        def __call__(self, inputs):
+            raise RuntimeError("out of memory")
+
+    good, broken = Doubling(), Broken()
+    assert sizes_for([1e6] * 4, [broken, good, broken, good]) == [2]
+    assert ["model failed" in each.refusal for each in jobs.replies().values()] == [True, False, True, False]

@@ -79,7 +79,7 @@ def test_malformed_requests_get_one_message_each_and_harm_nothing(server, model)
     faults = {
         b"": "has 0 bytes",
         b"GET / HTTP/1.1": "wire format 71",
-        request(model)[:-1]: "not a feature bitstream",
+        request(model)[:-1]: "feature bitstream",
         request(model, "jpeg")[:-9]: "not a whole baseline JPEG",
     }
     for message, fault in faults.items():
