@@ -22,6 +22,7 @@ from tandem.models.folding import fold_norms
 from tandem.models.hardware import best_device, has_fast_bfloat16, keep_freed_memory
 from tandem.models.onnx_oracle import OnnxOracle
 from tandem.models.rcnn_oracle import RCNN_NAMES, FasterRcnnOracle
+from tandem.models.yielding import yield_to_edge
 from tandem.scoring.truth import ORACLE_MIN_SCORE
 
 SHORT_SIDE, LONG_SIDE = 576, 1333  # for a model that takes any size; DETR's own 800 costs twice the time
@@ -109,6 +110,7 @@ class _Rescored:
         self.classes = oracle.classes
 
     def detect(self, image: Image) -> Detections:
+        yield_to_edge()
         found = self._oracle.detect(image)
         scores = np.interp(found.scores, (0, self._sure_score, 1), (0, ORACLE_MIN_SCORE, 1)).astype(np.float32)
         return replace(found, scores=scores)[scores >= MIN_SCORE]

@@ -11,6 +11,7 @@ from tandem.bundle.manifest import IMAGE
 from tandem.models.bottleneck import Bottleneck
 from tandem.models.hardware import mixed_precision
 from tandem.models.staged import StagedModel
+from tandem.models.yielding import yield_to_edge
 from tandem.training.lesson import Lesson
 
 # Yields the share of the work that is done, from 0 to 1, once for each step. A clock or a count can drive it.
@@ -150,4 +151,5 @@ def descend(paces: Mapping[nn.Module, float], loss: Callable[[], Tensor], progre
         loss().backward()
         optimiser.step()
         optimiser.zero_grad()
+        yield_to_edge()
     return step
