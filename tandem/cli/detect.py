@@ -62,8 +62,9 @@ def detect(
 
     def answers(frames: Iterator[Frame]) -> Iterator[tuple[Frame, Detections]]:
         nonlocal frames_done, boxes_done
+        streams = model.streams()
         for frame in with_progress(prefetched(frames), source.count(), "Detecting"):
-            found = model.detect(frame.image, name)
+            found = model.detect(frame.image, name, streams)
             found = found[found.scores >= lowest_score]
             frames_done, boxes_done = frames_done + 1, boxes_done + len(found)
             yield frame, found

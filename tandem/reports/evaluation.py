@@ -51,16 +51,19 @@ def choose_indices(covered: Sequence[int], count: int, start: float, end: float,
 def evaluate(
     model: Model, samples: Iterable[tuple[Image, Truth]], strategies: Sequence[Strategy] | None = None
 ) -> Evaluation:
-    """The scores of those strategies, or of all. They share each frame's trunk, and offload through the real bytes."""
+    """The scores of those strategies, or of all. They share each frame's trunk, and offload through the real bytes.
+
+    To a codec with memory the samples are one stream.
+    """
     chosen = list(dict.fromkeys(strategies or model.manifest.strategies))
     answers: dict[Strategy, list[Detections]] = {each: [] for each in chosen}
     sent_bytes = dict.fromkeys(chosen, 0)
     truths: list[Truth] = []
-    class_map = None
+    class_map, streams = None, model.streams()
     for image, truth in samples:
         class_map = class_map or _shared_classes(truth.boxes.classes, model.manifest.task.classes)
         truths.append(truth)
-        inference = model.begin(image)
+        inference = model.begin(image, streams)
         for strategy in chosen:
             answer, size = inference.answer(strategy)
             sent_bytes[strategy] += size
