@@ -21,6 +21,7 @@ import cv2
 
 import tandem
 from benchmarks.drives import SMOOTH_DRIVES, held_out, oracle_labels, video
+from tandem.coding.h264 import H264Coder, H264Decoder, H264Encoder
 from tandem.coding.jpeg import JpegCoder
 from tandem.core.answers import Detections
 from tandem.core.frame import Image
@@ -67,6 +68,15 @@ def through_h264(pictures: Sequence[Image], fps: float, scale: float, crf: int) 
         notes = [unit for unit in bytes(packet).split(b"\0\0\1")[1:] if unit[0] & 0x1F == 6]
         restored = cv2.resize(decoded.to_ndarray(format="bgr24"), size, interpolation=cv2.INTER_CUBIC)
         yield restored, packet.size - sum(len(unit) + 3 for unit in notes)
+
+
+def through_own_h264(pictures: Sequence[Image], _fps: float, scale: float, qp: int) -> Coded:
+    """H.264 as a vehicle sends it, with one key frame."""
+    coder = H264Coder(pictures[0].shape[1], pictures[0].shape[0], qp, scale)
+    encoder, decoder = H264Encoder(coder), H264Decoder(coder)
+    for picture in pictures:
+        payload = encoder.encode(picture[None])
+        yield decoder.decode(payload)[0], len(payload)
 
 
 def bytes_at(points: Sequence[Point], wanted_ap50: float) -> float | None:
@@ -121,6 +131,10 @@ def measure(model: Model, data: Path) -> tuple[float, dict[str, list[Point]]]:
     points["H.264"] = [
         pixel_point(partial(through_h264, scale=scale, crf=crf), f"x{scale} crf {crf}")
         for scale, crf in product(SCALES, (20, 24, 27, 30, 33, 37))
+    ]
+    points["H.264"] += [
+        pixel_point(partial(through_own_h264, scale=scale, qp=qp), f"x{scale} qp {qp}")
+        for scale, qp in product(SCALES[:2], (27, 30, 33, 36))
     ]
     points["JPEG"] = [
         pixel_point(partial(through_jpeg, scale=scale, quality=quality), f"x{scale} q {quality}")

@@ -6,7 +6,8 @@ With --onto, BUNDLE is first made by grafting onto the long run's bundle, from t
 
 AP50 is the mean of vehicles and people, against the large model's boxes on the clean frames, over the last quarter of
 the drives of 10 fps or more. Each pixel codec is given its best size and quality, from the camera's own frame, and its
-pictures reach the large model at the size at which that labelled them.
+pictures reach the large model at the size at which that labelled them. The bundle's own pixel strategies
+count among its settings.
 """
 
 import argparse
@@ -27,19 +28,22 @@ from benchmarks.drives import SMOOTH_DRIVES, held_out, human_labels, oracle_labe
 from tandem.bundle.folder import Bundle
 from tandem.core.answers import Detections
 from tandem.core.frame import Image
-from tandem.models.accelerated import AcceleratedModel
+from tandem.core.strategy import Strategy
 from tandem.models.hardware import best_device
 from tandem.reports.text import table
 from tandem.runtime.detect import DetectTask, fitted_size
+from tandem.runtime.model import Model
 from tandem.scoring.precision import ROAD_GROUPS, ap50
 from tandem.scoring.truth import in_classes
 from tandem.sources.inputs import open_source
 from tandem.training.large_model import BOXES, LargeDetector
+from tandem.training.tail_upkeep import on_gpu
 
 WANTED_AP50 = 0.85
 LABELLED_SIZE = (1333, 576)
 SCALES = (0.75, 0.5, 0.375)  # of the labelled size
 BATCH = 16
+CODECS = {"features": "large tail", "h264": "H.264", "jpeg": "JPEG"}
 HUMAN = {"kitti_0000": "vehicles", "eth_sunnyday": "people"}  # what people labelled there
 
 Results = dict[str, list[tuple[Detections, int]]]  # for each drive, each frame's answer and bytes
@@ -70,6 +74,12 @@ class WholeModel:
         return [(self._task.answer(reply, self._source_size), size) for reply, size in zip(replies, sizes, strict=True)]
 
 
+def streamed(model: Model, strategy: Strategy, frames: Sequence[Image]) -> list[tuple[Detections, int]]:
+    """Each frame's boxes and bytes, as one unbroken stream whose key frame counts."""
+    streams = model.streams()
+    return [model.begin(each, streams).answer(strategy) for each in frames]
+
+
 def main() -> None:
     """Runs the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -79,13 +89,15 @@ def main() -> None:
         "--large-model", default="facebook/detr-resnet-50", help="the one that the bundle's tail is from"
     )
     parser.add_argument("--no-rivals", action="store_true", help="only the bundle's own strategies")
+    parser.add_argument("--strategy", action="append", help="only this one of those; may be repeated")
+    parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--onto", type=Path, help="the bundle of `benchmarks.accuracy long`")
     parser.add_argument("--minutes", type=float, default=7.0, help="for the graft")
     options = parser.parse_args()
     if options.onto:
         grafting = ["--onto", options.onto, "--large-tail", options.large_model]
         print(f"Grafted in {train([*mixed_inputs(options.data), *grafting], options.bundle, options.minutes):.0f} s")
-    data, model = options.data, AcceleratedModel(Bundle.open(options.bundle), best_device(), threads=2)
+    data, model = options.data, (on_gpu() or Model)(Bundle.open(options.bundle), threads=options.threads)
     drives = {each: list(held_out(video(data, each), oracle_labels(data, each))) for each in SMOOTH_DRIVES}
     human = {
         each: [
@@ -108,9 +120,10 @@ def main() -> None:
         rows.append([codec, setting, f"{point.bytes:,.0f}", *(f"{each:.3f}" for each in (point.ap50, *scores))])
         points.setdefault(codec, []).append(point)
 
-    for strategy in (model.default_strategy, *(each for each in model.manifest.strategies if each.tail == BOXES)):
-        results = {name: [model.begin(image).answer(strategy) for image, _ in each] for name, each in drives.items()}
-        add("large tail" if strategy.kind == "split" else f"bundle's {strategy.kind}", strategy.name, results)
+    rungs = [model.default_strategy, *(each for each in model.manifest.strategies if each.tail == BOXES)]
+    for strategy in map(model.manifest.strategy, options.strategy) if options.strategy else rungs:
+        results = {name: streamed(model, strategy, [image for image, _ in each]) for name, each in drives.items()}
+        add(CODECS[model.manifest.codecs[strategy.codec].kind] if strategy.codec else "local", strategy.name, results)
     if not options.no_rivals:
         wholes = {
             name: WholeModel(
@@ -139,7 +152,7 @@ def main() -> None:
                     ),
                 )
     print(table(rows), f"\n\nBytes at AP50 {WANTED_AP50}:\n")
-    print(comparison({name: points.get(name, []) for name in ("large tail", "H.264", "JPEG")}, WANTED_AP50))
+    print(comparison({name: points.get(name, []) for name in CODECS.values()}, WANTED_AP50))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ FORMAT = 1
 IMAGE = "image"  # the tensor that every model starts from: uint8 [1, height, width, channels]
 PREPARE = "prepare"  # the step that makes IMAGE from a frame
 READ = "read"  # the step that makes an answer from an exit's tensor
+LARGE_TAIL = "large tail"  # in an update's origin: what became of its parent's
 HEAVY_FLOPS = 5e9  # a CPU core takes about 20 ms for this
 
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from tandem.bundle.folder import Bundle
@@ -32,23 +32,27 @@ def judge(
     settings: GateSettings,
     answers: Answers | None = None,
     promoted: Bundle | None = None,
+    on_gpu: Callable[..., Model] | None = None,
 ) -> Verdict:
     """Passes a candidate that beats `current` and `promoted` on `new`, and is close to the best on the other frames.
 
     No bundle may have been trained on any of the frames. Calls that share `answers` run no strategy on a frame twice.
+    `on_gpu` makes a model whose heavy tails run there; without it they are judged on fewer frames.
     """
     engine = open_engine(1)
     engine.compile = functools.cache(engine.compile)  # type: ignore[method-assign]
-    model = Model(candidate, engine=engine)
-    rivals = {each.id: Model(each, engine=engine) for each in (*earlier, promoted, current) if each is not None}
+    run = on_gpu or Model
+    model = run(candidate, engine=engine)
+    rivals = {each.id: run(each, engine=engine) for each in (*earlier, promoted, current) if each is not None}
     classes = judged_classes(candidate.manifest.task.classes, (*earlier, promoted, current))
     answers = {} if answers is None else answers
     window, *others = (HeldOut(each, classes, settings, answers) for each in (new, older, human))
 
+    has_gpu = on_gpu is not None
     in_use = list(dict.fromkeys(rivals[each.id] for each in (promoted, current) if each))
-    checks = list(_checks(NEW, window, model, in_use, settings))
+    checks = list(_checks(NEW, window, model, in_use, settings, has_gpu))
     for name, frames in zip((OLDER, HUMAN), others, strict=True):
-        checks += _checks(name, frames, model, list(rivals.values()), settings)
+        checks += _checks(name, frames, model, list(rivals.values()), settings, has_gpu)
     return Verdict(
         passed=checks[0].outcome == "passed" and all(each.outcome != "failed" for each in checks),
         ap50=_default_ap50(window, model),
@@ -71,7 +75,7 @@ def _default_ap50(frames: HeldOut, model: Model) -> float | None:
 
 
 def _checks(
-    name: str, frames: HeldOut, model: Model, rivals: Sequence[Model], settings: GateSettings
+    name: str, frames: HeldOut, model: Model, rivals: Sequence[Model], settings: GateSettings, has_gpu: bool
 ) -> Iterator[Check]:
     """Every check on one set of frames. The default strategy's, over all classes, comes first."""
     check = functools.partial(Check, frames=name, strategy=DEFAULT, subject=ALL, objects=frames.objects[ALL])
@@ -89,15 +93,32 @@ def _checks(
     own, theirs = _roles(model, model), {rival: _roles(rival, model) for rival in rivals}
     settled = [check(strategy=role, outcome=outcome, note=note) for role, outcome, note in _settled(model, theirs)]
     judged = [role for role in own if role not in {each.strategy for each in settled}]
+    slow = [role for role in judged if not has_gpu and model.manifest.heavy_graphs(own[role])]
+    yield from _compared(name, frames, model, theirs, [role for role in judged if role not in slow], settings)
+    if slow:
+        yield from _compared(name, frames.fewer, model, theirs, slow, settings)
+    yield from settled
+
+
+def _compared(
+    name: str,
+    frames: HeldOut,
+    model: Model,
+    theirs: dict[Model, dict[str, Strategy]],
+    judged: Sequence[str],
+    settings: GateSettings,
+) -> Iterator[Check]:
+    """The checks of those roles, each against the rival that is best at it."""
 
     def figures(of: Model, roles: dict[str, Strategy]) -> dict[str, dict[str, float]]:
         scores = frames.scores(of, list(dict.fromkeys(roles[role] for role in judged if role in roles)))
         return {role: scores[roles[role].name] for role in judged if role in roles}
 
-    mine, others = figures(model, own), {rival.bundle.id: figures(rival, roles) for rival, roles in theirs.items()}
+    mine = figures(model, _roles(model, model))
+    others = {rival.bundle.id: figures(rival, roles) for rival, roles in theirs.items()}
     for role in judged:
         for subject, objects in frames.objects.items():
-            one = functools.partial(check, strategy=role, subject=subject, objects=objects)
+            one = functools.partial(Check, frames=name, strategy=role, subject=subject, objects=objects)
             if objects < settings.min_objects:
                 yield one(outcome="not judged", note=_too_few(objects, settings))
                 continue
@@ -112,7 +133,6 @@ def _checks(
                 needed = best - max(settings.margin, two_errors / 2)
             outcome = "passed" if value >= needed else "failed"
             yield one(outcome=outcome, value=value, needed=max(0.0, needed), rival=rival_id, rival_value=best)
-    yield from settled
 
 
 def _settled(

@@ -47,7 +47,7 @@ class HeldOut:
         ordered = sorted(examples, key=lambda each: (each.drive, each.frame.stamp_ns, each.frame.index))
         count = min(len(ordered), settings.judged_frames)
         ordered = [ordered[number * len(ordered) // count] for number in range(count)]
-        self._classes, self._recall_score, self._answers = classes, settings.recall_score, answers
+        self._examples, self._classes, self._settings, self._answers = ordered, classes, settings, answers
         self._images = [each.frame.image for each in ordered]
         self._digests = [hashlib.sha256(each.tobytes() + repr(each.shape).encode()).digest() for each in self._images]
         self._truths = [in_classes(each.truth, classes) for each in ordered]
@@ -60,6 +60,12 @@ class HeldOut:
         self.objects = {ALL: sum(self._counts.values()), **self._counts}
         if people:
             self.objects[SMALL_PEOPLE] = sum(truth_counts(self._small).values())
+
+    @functools.cached_property
+    def fewer(self) -> "HeldOut":
+        """Those of the frames that a CPU has time to run a heavy tail on."""
+        fewer = self._settings.model_copy(update={"judged_frames": self._settings.cpu_tail_frames})
+        return HeldOut(self._examples, self._classes, fewer, self._answers)
 
     @functools.cached_property
     def distinct_objects(self) -> dict[str, float]:
@@ -86,7 +92,7 @@ class HeldOut:
         by_class = ap50(answers, self._truths)
         overall = sum(by_class[name] * count for name, count in self._counts.items()) / max(1, self.objects[ALL])
         recalled = sum(
-            int((match(found[found.scores >= self._recall_score], small) == RIGHT).sum())
+            int((match(found[found.scores >= self._settings.recall_score], small) == RIGHT).sum())
             for found, small in zip(answers, self._small, strict=True)
             if not small.ignored.all()
         )

@@ -26,3 +26,4 @@ class GateSettings(Settings):
     )
     recall_score: float = Field(0.3, ge=0.05, le=1, description="A small person counts as found from this score.")
     judged_frames: int = Field(240, ge=1, description="The most frames of each set to judge on, evenly spread.")
+    cpu_tail_frames: int = Field(40, ge=1, description="The same for a large tail, where there is no GPU.")

@@ -1,17 +1,19 @@
 """A worker's second job: from labelled pictures to a candidate, and the gate's verdict on it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tandem.bundle.folder import Bundle
-from tandem.bundle.manifest import TaskSpec
+from tandem.bundle.manifest import LARGE_TAIL, TaskSpec
 from tandem.cloud.gate import Verdict, judge, judged_classes
+from tandem.cloud.gate_scoring import Answers
 from tandem.cloud.own_classes import Teacher, own_classes
 from tandem.cloud.samples import Picture
 from tandem.cloud.settings import CloudSettings
 from tandem.core.errors import TandemError
+from tandem.runtime.model import Model
 from tandem.scoring.truth import in_classes
 from tandem.storage.layout import SegmentName
 from tandem.training.frames import Example, example_of
@@ -53,6 +55,7 @@ class Outcome:
     candidate: Bundle
     verdict: Verdict
     agreement: dict[str, float | None]  # for each class that the oracle doesn't know, the AP50 against its teacher
+    large_tail: str = ""  # what became of the parent's
 
 
 def learn(material: Material, settings: CloudSettings) -> Outcome:
@@ -98,23 +101,44 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
     if material.refused:  # no vehicle has its trunk, so keeping that would save no download
         settings = settings.model_copy(update={"whole_updates": "always"})
     start = material.refused or material.parent
-    candidate = retrain(start, task, new, earlier, settings, settings.truth, training_s(material, settings))
 
     def held_out(given: Sequence[Example]) -> list[Example]:
         return [teacher.unscored(each) if teacher else each for each in given if each.validates]
 
-    rivals, human = material.rivals, examples(material.human)
-    verdict = judge(
-        candidate,
-        material.parent,
-        rivals,
-        held_out(new),
-        held_out(earlier),
-        human,
-        settings,
-        promoted=material.promoted,
-    )
-    return Outcome(candidate, verdict, teacher.agreement(candidate, taught) if teacher else {})
+    frames = held_out(new), held_out(earlier), examples(material.human)
+    answers: Answers = {}
+
+    def attempt(settings: CloudSettings) -> Outcome:
+        candidate = retrain(start, task, new, earlier, settings, settings.truth, training_s(material, settings))
+        on_gpu = _on_gpu(candidate)
+        verdict = judge(
+            candidate, material.parent, material.rivals, *frames, settings, answers, material.promoted, on_gpu
+        )
+        agreement = teacher.agreement(candidate, taught) if teacher else {}
+        return Outcome(candidate, verdict, agreement, candidate.manifest.origin.get(LARGE_TAIL, ""))
+
+    outcome = attempt(settings)
+    if settings.whole_updates == "auto" and _has_hurt_the_tail(outcome):  # or every later window might do the same
+        outcome = attempt(settings.model_copy(update={"whole_updates": "never"}))
+        return replace(outcome, large_tail=f"{outcome.large_tail} The gate had refused it on a new trunk.")
+    return outcome
+
+
+def _on_gpu(bundle: Bundle) -> Callable[..., Model] | None:
+    if not any(map(bundle.manifest.heavy_graphs, bundle.manifest.strategies)):
+        return None
+    from tandem.training.tail_upkeep import on_gpu
+
+    return on_gpu()
+
+
+def _has_hurt_the_tail(outcome: Outcome) -> bool:
+    """Whether the candidate has a new trunk, and failed a check of a tail that is none of its own exits."""
+    manifest = outcome.candidate.manifest
+    exits = {each.name for each in manifest.strategies if each.kind == "local"}
+    large = {each.name for each in manifest.strategies if each.tail and each.tail not in exits}
+    failed = {each.strategy for each in outcome.verdict.checks if each.outcome == "failed"}
+    return manifest.origin.get("update") == "whole" and bool(large & failed)
 
 
 def check_detector(backbone: str, classes: tuple[str, ...]) -> None:

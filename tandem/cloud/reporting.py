@@ -27,6 +27,7 @@ def report_on(window: Window, material: Material, outcome: Outcome | Exception, 
             parent_ap50=verdict.current_ap50,
             passed=verdict.passed and not unlearnt,
             reason=unlearnt[0] if unlearnt else f"Decided by {verdict.reason().partition(': ')[2]}",
+            large_tail=outcome.large_tail,
         )
         gate = [*verdict.describe().splitlines()[1:], *lines.values()]
     new_held, old_held = (sum(each.held_out for each in group) for group in (material.new, material.earlier))

@@ -37,6 +37,7 @@ class WindowSummary(BaseModel):
     parent_ap50: float | None = None
     passed: bool = False
     reason: str
+    large_tail: str = ""  # what became of the parent's
 
     def describe(self) -> str:
         """One line."""
@@ -44,7 +45,8 @@ class WindowSummary(BaseModel):
             return f"Window {self.number}: no candidate. {self.reason}"
         figures = "" if self.ap50 is None else f", AP50 {self.ap50:.2f} against the oracle"
         figures += "" if self.parent_ap50 is None else f" ({self.parent} has {self.parent_ap50:.2f})"
-        return f"Window {self.number}: {self.bundle} {'passed' if self.passed else 'failed'}{figures}. {self.reason}"
+        line = f"Window {self.number}: {self.bundle} {'passed' if self.passed else 'failed'}{figures}. {self.reason}"
+        return f"{line.rstrip('.')}. The large tail is {self.large_tail}" if self.large_tail else line
 
 
 class WindowReport(BaseModel):

@@ -53,7 +53,7 @@ class Course:
         self.bottlenecks: dict[str, Bottleneck] = {}
         self.save: Callable[[], None] = lambda: None  # called now and then while fitting
         self.trunk_crops = 0
-        self._lesson, self._schedule, self._random, self._effort = lesson, schedule, random, effort
+        self.lesson, self._schedule, self._random, self._effort = lesson, schedule, random, effort
         self._frame_s = _frame_s(model)
         most_s = _FINISHING_SHARE * schedule.left_s()
         while not effort.steps and len(self.validation) >= 2 * MIN_FRAMES and self.finishing_s() > most_s:
@@ -70,28 +70,26 @@ class Course:
         later = _BOTTLENECK_SHARE[self.whole] if self.model.splits else 0.0
         own = (1 - later) * (1 - self._schedule.done(name))
         progress = self._phase(name, share * own / max(own + later, 1e-9), share, _LEAST_EXIT_STEPS)
-        crops = fit_exits(self.model, self._lesson, progress, self._random, self._effort, trunk=self.whole)
+        crops = fit_exits(self.model, self.lesson, progress, self._random, self._effort, trunk=self.whole)
         self.trunk_crops += crops if self.whole else 0
 
     def fit_bottlenecks(self) -> None:
         """Spends the rest of the time for fitting. Bottlenecks that are there already are trained on."""
         if self.model.splits:
-            self.bottlenecks = self.bottlenecks or new_bottlenecks(self.model, self._lesson, self._random)
+            self.bottlenecks = self.bottlenecks or new_bottlenecks(self.model, self.lesson, self._random)
             for each in self.bottlenecks.values():
                 each.to(self._device)
             progress = self._phase(BOTTLENECKS, 1.0, _BOTTLENECK_SHARE[self.whole], _LEAST_BOTTLENECK_STEPS)
-            fit_bottlenecks(
-                self.model, self.bottlenecks, self._lesson, progress, self._random, self._effort, self.whole
-            )
+            fit_bottlenecks(self.model, self.bottlenecks, self.lesson, progress, self._random, self._effort, self.whole)
 
     def finish(self, truth: str, parent: Bundle | None = None, camera_frame: Image | None = None) -> Bundle:
         """The bundle. Unless the course is whole, it is `parent` with new exits and decoders."""
         self._schedule.show("Exporting, calibrating and measuring", "")
         exam = DetectionExam(self.validation, truth)
         if self.whole or parent is None:
-            bundle = finish(self.model, self.bottlenecks, self._lesson, exam, camera_frame, self._has_time)
+            bundle = finish(self.model, self.bottlenecks, self.lesson, exam, camera_frame, self._has_time)
         else:
-            bundle = finish_routine(parent, self.model, self.bottlenecks, self._lesson, exam)
+            bundle = finish_routine(parent, self.model, self.bottlenecks, self.lesson, exam)
         if failed := failed_splits(bundle):
             _log.warning("The split at %s finds almost nothing at any rate. Train for longer.", " and ".join(failed))
         return bundle

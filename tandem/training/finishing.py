@@ -38,7 +38,7 @@ def finish(
     bundle = with_int8(bundle, examples[:: -(-len(examples) // _RANGE_EXAMPLES)], exam, engine, has_time)
     bundle = measured(bundle, bundle.manifest.strategies, exam, engine, camera_frame)
     weights = stored(weights_of(model, bottlenecks))
-    return _only_named(bundle.changed([weights], weights=digest(weights)))
+    return only_named(bundle.changed([weights], weights=digest(weights)))
 
 
 def finish_routine(
@@ -70,10 +70,10 @@ def finish_routine(
     changed = [each for each in manifest.strategies if (each.tail or each.exit) in model.exits]
     bundle = measured(bundle, changed, exam, engine)
     weights = stored(safetensors.torch.load(parent.parts[manifest.weights]) | weights_of(model, bottlenecks))
-    return _only_named(bundle.changed([weights], weights=digest(weights)))
+    return only_named(bundle.changed([weights], weights=digest(weights)))
 
 
-def _only_named(bundle: Bundle) -> Bundle:
+def only_named(bundle: Bundle) -> Bundle:
     """Without the parts that were replaced on the way, which would pile up from one update to the next."""
     named = {*bundle.manifest.parts(), bundle.manifest.weights}
     return Bundle.of(bundle.manifest, {name: part for name, part in bundle.parts.items() if name in named})

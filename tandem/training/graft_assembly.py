@@ -1,6 +1,6 @@
 """Adds a large tail to a bundle: its graphs, codecs and strategies."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import onnx
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tandem.bundle.folder import Bundle, digest
-from tandem.bundle.manifest import IMAGE, Calibration, Codec, FeatureCodec, Graph, JpegCodec
+from tandem.bundle.manifest import IMAGE, Calibration, Codec, FeatureCodec, Graph, H264Codec, JpegCodec
 from tandem.coding.features import Tables
 from tandem.core.errors import InputError
 from tandem.core.frame import Array
@@ -23,14 +23,20 @@ from tandem.training.large_model import BOXES, CUT, LargeModel
 LARGE_MODEL = "large model"  # in a bundle's origin
 TRUNK = ("stage1", "stage2")  # each feeds the next, and the encoder reads both
 ENCODER, DECODER = "large_encoder", "large_decoder"
-_JPEG_QUALITIES = (30, 75)
+FIRST = "first_"  # after a new trunk, before the names of the trunk and the encoder that the graft was trained with
+PIXEL_CODECS: dict[str, Codec] = {
+    **{f"large-h264-qp{qp}": H264Codec(qp=qp) for qp in (36, 32, 28, 24)},
+    "large-jpeg-small": JpegCodec(quality=30, scale=0.75),
+    **{f"large-jpeg-q{quality}": JpegCodec(quality=quality) for quality in (30, 75)},
+}
 _SAME_OBJECT_IOU = 0.7  # such models rarely repeat a box, and people in a crowd overlap
 
 
-def trunk_of(bundle: Bundle, device: torch.device) -> Trunk:
+def trunk_of(bundle: Bundle, device: torch.device, prefix: str = "") -> Trunk:
     """The bundle's own graphs, int8 and all, so that the graft learns from what the vehicle computes."""
     first, second = (
-        OnnxModule(onnx.load_from_string(bundle.parts[bundle.manifest.graphs[name].part])).to(device) for name in TRUNK
+        OnnxModule(onnx.load_from_string(bundle.parts[bundle.manifest.graphs[prefix + name].part])).to(device)
+        for name in TRUNK
     )
 
     def features(pictures: Tensor) -> list[Tensor]:
@@ -75,16 +81,20 @@ def with_large_tail(model: Model, large: LargeModel, graft: Graft, images: Seque
     for rate, steps in enumerate(graft.steps["log"].detach().exp().numpy(), 1):
         parts.append(Tables.fit(latents, steps).model_dump_json().encode())
         codecs[f"large-r{rate}"] = FeatureCodec(source=ENCODER, tables=digest(parts[-1]), decoder=DECODER, restores=CUT)
-    codecs |= {f"large-jpeg-q{quality}": JpegCodec(quality=quality) for quality in _JPEG_QUALITIES}
+    kept = {name: each for name, each in manifest.graphs.items() if not name.startswith(FIRST)}
+    return with_rungs(model.bundle.changed(parts, graphs=kept | graphs), codecs | PIXEL_CODECS)
+
+
+def with_rungs(bundle: Bundle, codecs: Mapping[str, Codec]) -> Bundle:
+    """The bundle with an unmeasured strategy through its large model for each codec, and of the same name."""
+    manifest = bundle.manifest
     fallback = next(each.name for each in manifest.strategies if each.kind == "local")
     added = [
         Strategy(name, "split" if isinstance(codec, FeatureCodec) else "pixels", fallback, codec=name, tail=BOXES)
         for name, codec in codecs.items()
     ]
-    return model.bundle.changed(
-        parts,
-        graphs=manifest.graphs | graphs,
-        codecs=manifest.codecs | codecs,
+    return bundle.changed(
+        codecs={**manifest.codecs, **codecs},
         strategies=(*(each for each in manifest.strategies if each.name not in codecs), *added),
         calibration=manifest.calibration | dict.fromkeys(codecs, Calibration(same_object_iou=_SAME_OBJECT_IOU)),
     )

@@ -33,7 +33,7 @@ def fit_graft(
     trunk: Trunk, large: LargeModel, task: TaskSpec, images: Sequence[Image], progress: Progress, device: torch.device
 ) -> Graft:
     """A trained graft. The images are fitted to the large model's size, which sees more than the trunk does."""
-    views = _Views(images, task, large.scale, device)
+    views = Views(images, task, large.scale, device)
     precision = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32  # too coarse for all but convolutions
     if device.type == "cuda":
         torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
@@ -86,7 +86,7 @@ def fit_graft(
     return graft.eval().cpu()
 
 
-class _Views:
+class Views:
     """Zoomed, mirrored and recoloured views of the pictures, made on the device."""
 
     def __init__(self, images: Sequence[Image], task: TaskSpec, scale: int, device: torch.device) -> None:
@@ -116,7 +116,7 @@ class _Views:
         gamma, saturation = uniform(-0.3, 0.3, 1, 1, 1).exp(), uniform(0.6, 1.3, 1, 1, 1)
         gain = (uniform(-0.25, 0.25, 1, 1, 1) + uniform(-0.08, 0.08, 3, 1, 1)).exp()
         views = []
-        for height, width in self._sizes:
+        for height, width in dict.fromkeys(self._sizes):
             grid = functional.affine_grid(transforms, [size, 3, height, width], align_corners=False)
             view = (functional.grid_sample(pictures, grid, align_corners=False) + PADDING).clamp(min=0) / 255
             view = torch.lerp(view.mean(1, keepdim=True), view, saturation).clamp(min=0) ** gamma * gain
@@ -124,7 +124,7 @@ class _Views:
             views.append(
                 torch.where(inside[..., None], 255 * view.clamp(max=1).permute(0, 2, 3, 1), PADDING).contiguous()
             )
-        return views
+        return [views[0], views[-1]]
 
 
 def _feature_error(features: Tensor, wanted: Tensor, weights: Tensor | float) -> Tensor:

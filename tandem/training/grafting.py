@@ -3,12 +3,11 @@
 import itertools
 import time
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from tandem.bundle.folder import Bundle
+from tandem.bundle.manifest import LARGE_TAIL
 from tandem.core.frame import Image
-from tandem.models.accelerated import AcceleratedModel
 from tandem.models.hardware import best_device, keep_freed_memory
 from tandem.runtime.detect import fitted_size, resize
 from tandem.runtime.engine import open_engine
@@ -20,15 +19,17 @@ from tandem.training.graft_fitting import fit_graft
 from tandem.training.job import Job
 from tandem.training.large_model import BOXES, LargeModel, open_large_model
 from tandem.training.measuring import measured
+from tandem.training.run_up import run_ups
 from tandem.training.schedule import Schedule
 from tandem.training.settings import TrainSettings
+from tandem.training.tail_upkeep import on_gpu
 
 _MAX_BYTES = 4_000_000_000  # of pictures
 _TABLE_EXAMPLES = 200
 _LEAST_STEPS = 20
 _LABELLING_SHARE, _MEASURING_SHARE = 0.1, 0.2  # of the time, at most
 _EXPORT_S = 35.0
-_FRAME_S = {"cpu": 1.0, "cuda": 0.2}  # to measure every strategy on one frame
+_FRAME_S = {"cpu": 1.8, "cuda": 0.35}  # to measure every strategy on one frame
 
 
 def open_large_for(job: Job, settings: TrainSettings) -> LargeModel:
@@ -63,10 +64,8 @@ def grafted(bundle: Bundle, large: LargeModel, job: Job, schedule: Schedule) -> 
     bundle = with_large_tail(
         Model(bundle, engine=engine), large, graft, pictures[:: -(-len(pictures) // _TABLE_EXAMPLES)]
     )
-    run = partial(AcceleratedModel, device=device) if device.type == "cuda" else Model
-    bundle = measured(
-        bundle, bundle.manifest.strategies, DetectionExam(validation, job.truth), engine, job.camera_frame, run
-    )
+    exam, before = DetectionExam(validation, job.truth), run_ups(job.drives, validation, task.width, task.height)
+    bundle = measured(bundle, bundle.manifest.strategies, exam, engine, job.camera_frame, on_gpu() or Model, before)
     best = max(
         (each.name for each in bundle.manifest.strategies if each.kind == "split" and each.tail == BOXES),
         key=lambda name: bundle.profile.strategies[name].accuracy,
@@ -78,7 +77,8 @@ def grafted(bundle: Bundle, large: LargeModel, job: Job, schedule: Schedule) -> 
     schedule.show(
         "The large tail:", f"AP50 {row.accuracy:.2f} at {row.bytes:.0f} bytes, and {alone.accuracy:.2f} without"
     )
-    return bundle.changed(origin=bundle.manifest.origin | {LARGE_MODEL: Path(large.name).name})
+    origin = {key: value for key, value in bundle.manifest.origin.items() if key != LARGE_TAIL}
+    return bundle.changed(origin=origin | {LARGE_MODEL: Path(large.name).name})
 
 
 def _pictures(job: Job, width: int, height: int) -> Sequence[Image]:

@@ -1,7 +1,8 @@
 """Calibrates a bundle's scores and measures its profile, on the real runtime and through the real bytes."""
 
+import itertools
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +18,7 @@ from tandem.runtime.model import Model
 from tandem.runtime.timing import measure_steps
 from tandem.training.calibration import calibrated, fit_calibration
 from tandem.training.lesson import Exam
+from tandem.training.run_up import made_up_run_up
 
 _SURE = 0.5
 
@@ -26,18 +28,30 @@ class Sitting:
     """One strategy's results on each of an exam's frames."""
 
     answers: list[Answer] = field(default_factory=list)
-    sizes: list[int] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)  # for a codec with memory, only after real frames
+    key_sizes: list[int] = field(default_factory=list)
 
 
-def sit(model: Model, strategies: Sequence[Strategy], exam: Exam) -> dict[str, Sitting]:
-    """Each strategy's answers, by its name."""
+def sit(
+    model: Model, strategies: Sequence[Strategy], exam: Exam, run_ups: Iterable[Sequence[Image]] = ()
+) -> dict[str, Sitting]:
+    """Each strategy's answers, by its name. A codec with memory first sends each frame's run-up."""
     sittings = {strategy.name: Sitting() for strategy in strategies}
-    for image in exam.images():
-        inference = model.begin(image)
+    streaming = list(filter(model.manifest.has_memory, strategies))
+    for image, run_up in zip(exam.images(), itertools.chain(run_ups, itertools.repeat(())), strict=False):
+        streams = model.streams()
+        for earlier in (run_up or made_up_run_up(image)) if streaming else ():
+            inference = model.begin(earlier, streams)
+            for strategy in streaming:
+                inference.through_codec(strategy)
+        inference = model.begin(image, streams)
         for strategy in strategies:
             answer, size = inference.answer(strategy)
             sittings[strategy.name].answers.append(answer)
-            sittings[strategy.name].sizes.append(size)
+            if run_up or strategy not in streaming:
+                sittings[strategy.name].sizes.append(size)
+        for strategy in streaming:
+            sittings[strategy.name].key_sizes.append(len(model.begin(image).encode(strategy)))
     return sittings
 
 
@@ -48,13 +62,15 @@ def measured(
     engine: Engine,
     camera_frame: Image | None = None,
     run: Callable[..., Model] = Model,
+    run_ups: Iterable[Sequence[Image]] = (),
+    calibrates: bool = True,
 ) -> Bundle:
     """The bundle with those strategies calibrated and profiled from one sitting. The others' records stay.
 
-    Scores are mapped to the share of such answers that are right. Times are taken on `camera_frame`, which has the
-    size that a camera gives, and `engine` has one thread.
+    If it `calibrates`, scores are mapped to the share of such answers that are right. Times are taken on
+    `camera_frame`, which has the size that a camera gives, and `engine` has one thread.
     """
-    manifest, names = bundle.manifest, {each.name for each in strategies}
+    manifest, names = bundle.manifest, {each.name for each in strategies if calibrates}
     raw = {"scale": 1.0, "bias": 0.0}
     calibration = {
         name: each.model_copy(update=raw if name in names else {}) for name, each in manifest.calibration.items()
@@ -65,20 +81,24 @@ def measured(
     rows = {}
     if manifest.profile:
         rows, step_ms = dict(bundle.profile.strategies), bundle.profile.step_ms | step_ms
-    for name, sitting in sit(model, strategies, exam).items():
-        scores, right, _ = zip(*exam.marks(sitting.answers), strict=True)
-        fitted = fit_calibration(np.concatenate(scores), np.concatenate(right)).model_dump(include=set(raw))
-        calibration[name] = calibration.get(name, Calibration()).model_copy(update=fitted)
-        answers = [calibrated(each, calibration[name]) for each in sitting.answers]
+    for name, sitting in sit(model, strategies, exam, run_ups).items():
+        answers = sitting.answers
+        if calibrates:
+            scores, right, _ = zip(*exam.marks(answers), strict=True)
+            fitted = fit_calibration(np.concatenate(scores), np.concatenate(right)).model_dump(include=set(raw))
+            calibration[name] = calibration.get(name, Calibration()).model_copy(update=fitted)
+            answers = [calibrated(each, calibration[name]) for each in answers]
         strategy = manifest.strategy(name)
         vehicle_steps, edge_steps = manifest.vehicle_steps(strategy), manifest.edge_steps(strategy)
         accuracy, class_accuracy = exam.accuracy(answers)
         marks = exam.marks(answers)
+        key_bytes = float(np.mean(sitting.key_sizes or [0]))
         rows[name] = StrategyProfile(
             accuracy=accuracy,
             class_accuracy=class_accuracy,
             accuracy_by_age=((0.0, accuracy), *exam.accuracy_by_age(answers)),
-            bytes=float(np.mean(sitting.sizes)),
+            bytes=float(np.mean(sitting.sizes)) if sitting.sizes else key_bytes * _share_of_key(rows.get(name)),
+            key_bytes=key_bytes,
             vehicle_flops=sum(graph.flops for step, graph in manifest.graphs.items() if step in vehicle_steps),
             edge_flops=sum(graph.flops for step, graph in manifest.graphs.items() if step in edge_steps),
             vehicle_ms=sum(step_ms[step] for step in vehicle_steps),
@@ -94,6 +114,11 @@ def measured(
     profile = Profile(strategies=rows, step_ms=step_ms, frames=len(exam.images()), truth=exam.truth, device=device)
     part = profile.model_dump_json().encode()
     return bundle.changed([part], profile=digest(part), calibration=calibration)
+
+
+def _share_of_key(earlier: StrategyProfile | None) -> float:
+    """Stills can't show what a stream saves. So it saves what it did when it was last measured, or nothing."""
+    return earlier.bytes / earlier.key_bytes if earlier and earlier.key_bytes else 1.0
 
 
 def _f1(right: int, given: int, wanted: int) -> float:

@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 
 from tandem.bundle.folder import Bundle
-from tandem.bundle.manifest import TaskSpec
+from tandem.bundle.manifest import LARGE_TAIL, TaskSpec
 from tandem.core.errors import InputError
 from tandem.scoring.truth import in_classes
 from tandem.training.architectures import lesson_for, new_detector
@@ -23,6 +23,7 @@ from tandem.training.frames import MAX_VALIDATION_FRAMES, Example
 from tandem.training.graft_assembly import LARGE_MODEL
 from tandem.training.retrain_settings import RetrainSettings
 from tandem.training.schedule import Schedule
+from tandem.training.tail_upkeep import can_measure_tail, with_tail_in_step
 from tandem.training.trying import answers_of
 from tandem.training.weights import Weights, restore_model, restored_bottlenecks, weights_of
 
@@ -32,6 +33,7 @@ _SHARES = (1.0, 0.8, 0.6, 0.4)  # of the way from the parent's weights to the tr
 _HARMLESS_LOSS = 0.015  # of AP50 on old routes
 _LOSS_WEIGHT = 5.0  # against a gain on the new window, since the gate refuses a loss whatever the gain
 _BLENDING_FRAMES = 48
+_TAIL_SHARE = 0.3  # of the time, for a large tail
 _MOST_REPEATS = 4  # an old frame is shown at most this many times as often as a new one
 
 _log = logging.getLogger(__name__)
@@ -51,7 +53,10 @@ def retrain(
     Examples that validate are never trained on. A parent with no weights is as none, and one with other classes or
     another input size than `task` gets a whole update.
     """
-    schedule = Schedule(seconds / 60, time.monotonic(), RunState(job=""))
+    started_s, grafted = time.monotonic(), parent if parent and LARGE_MODEL in parent.manifest.origin else None
+    can_measure = grafted is None or can_measure_tail(grafted)
+    own_share = 1 - _TAIL_SHARE if grafted and (can_measure or settings.whole_updates == "always") else 1
+    schedule = Schedule(own_share * seconds / 60, started_s, RunState(job=""))
     new, replay = (
         [replace(each, truth=in_classes(each.truth, task.classes)) for each in some] for some in (new, replay)
     )
@@ -66,7 +71,7 @@ def retrain(
     before = parent.manifest.origin if parent and weights else {}
     crops = int(before.get(TRUNK_CROPS, _YOUNG_CROPS)) if weights else 0
     backbone, young = before.get("backbone", settings.backbone), crops < _YOUNG_CROPS
-    may_renew = settings.whole_updates == "auto" and LARGE_MODEL not in before  # a new trunk would lose a large tail
+    may_renew = settings.whole_updates == "auto" and can_measure
     wanted = settings.whole_updates == "always" or (may_renew and young)
     whole = wanted or parent is None or not weights or parent.manifest.task != task
     course = begin(task, backbone, weights, training, validation, schedule, settings, whole, young)
@@ -80,7 +85,11 @@ def retrain(
     course.fit_bottlenecks()
     bundle = course.finish(truth, parent)
 
-    origin = {} if course.whole else dict(before)
+    origin = {} if course.whole else {key: value for key, value in before.items() if key != LARGE_TAIL}
+    if grafted:
+        schedule = Schedule(seconds / 60, started_s, RunState(job=""))
+        bundle, origin[LARGE_TAIL] = with_tail_in_step(bundle, grafted, course, schedule, settings.steps)
+        origin = bundle.manifest.origin | origin
     origin["backbone"] = backbone
     origin["training frames"] = str(sum(not each.validates for each in (*new, *replay)))
     origin[TRUNK_CROPS] = str(crops + course.trunk_crops)

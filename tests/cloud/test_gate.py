@@ -11,12 +11,25 @@ from tandem.cloud.gate_settings import GateSettings
 from tandem.cloud.learning import Material, learn
 from tandem.cloud.samples import Picture
 from tandem.cloud.settings import CloudSettings
+from tandem.cloud.status import WindowSummary
 from tandem.core.answers import Detections
 from tandem.core.frame import Frame
 from tandem.runtime.model import Model
 from tandem.scoring.truth import Truth
 from tandem.training.frames import Example
-from tests.cloud.tiny_bundles import CARS, CLASSES, HEIGHT, LABELS, PEOPLE, PLACES, SMALL, TRUCKS, WIDTH, bundle
+from tests.cloud.tiny_bundles import (
+    CARS,
+    CLASSES,
+    HEIGHT,
+    LABELS,
+    PEOPLE,
+    PLACES,
+    SMALL,
+    TRUCKS,
+    WIDTH,
+    bundle,
+    with_tail,
+)
 
 
 def frames(places, count=8, classes=CLASSES):
@@ -116,6 +129,10 @@ def learnt(monkeypatch, candidate, parent, rival, promoted=None, refused=None):
         assert (start, settings.whole_updates) == ((refused, "always") if refused else (parent, "auto"))
         return candidate
 
+    return outcome_of(monkeypatch, retrain, parent, rival, promoted, refused).verdict
+
+
+def outcome_of(monkeypatch, retrain, parent, rival, promoted=None, refused=None):
     monkeypatch.setitem(sys.modules, "tandem.training.retraining", SimpleNamespace(retrain=retrain))
 
     def pictures(examples, held_out):  # as PNG, which keeps the pixels that these bundles read
@@ -124,7 +141,7 @@ def learnt(monkeypatch, candidate, parent, rival, promoted=None, refused=None):
 
     new = pictures(NEW[:1], False) + pictures(NEW, True)
     material = Material(new, pictures(OLDER, True), [], parent, [rival], None, CLASSES, promoted, refused)
-    return learn(material, CloudSettings(store="-", credentials="-", margin=0.12)).verdict
+    return learn(material, CloudSettings(store="-", credentials="-", margin=0.12))
 
 
 def test_the_loop_judges_a_class_that_the_parent_has_lost(monkeypatch):
@@ -142,6 +159,28 @@ def test_the_loop_judges_against_the_promoted_bundle(monkeypatch):
 def test_the_loop_trains_on_from_a_refused_candidate_and_judges_against_the_parent(monkeypatch):
     result = learnt(monkeypatch, bundle(CARS[:12]), CURRENT, CURRENT, refused=bundle(CARS[:18]))
     assert not result.passed and CURRENT.id in result.reason()
+
+
+def test_a_heavy_tail_is_judged_on_fewer_frames_where_there_is_no_gpu():
+    settings = LENIENT.model_copy(update={"cpu_tail_frames": 2})
+    bundles = with_tail(bundle(), CARS), with_tail(CURRENT), ()
+    for on_gpu, share in ((None, 2 / len(NEW)), (Model, 1)):
+        result = judge(*bundles, NEW, OLDER, (), settings, on_gpu=on_gpu)
+        check = next(each for each in result.checks if each.strategy == "large")
+        assert not result.passed and (check.outcome, check.objects) == ("failed", share * result.checks[0].objects)
+
+
+def test_a_new_trunk_that_hurts_the_large_tail_gives_way_to_a_routine_update(monkeypatch):
+    def retrain(_start, _task, _new, _earlier, settings, *_):
+        if settings.whole_updates == "never":
+            return with_tail(bundle(), update="routine", **{"large tail": "kept."})
+        return with_tail(bundle(), CARS, update="whole")
+
+    monkeypatch.setattr("tandem.cloud.learning._on_gpu", lambda _: None)
+    outcome = outcome_of(monkeypatch, retrain, with_tail(CURRENT), with_tail(CURRENT))
+    assert outcome.verdict.passed and outcome.candidate.manifest.origin["update"] == "routine"
+    summary = WindowSummary(number=1, bundle="b", reason="Why", large_tail=outcome.large_tail)
+    assert summary.describe().endswith("Why. The large tail is kept. The gate had refused it on a new trunk.")
 
 
 def test_a_first_bundle_must_find_something():

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from tandem.bundle.folder import Bundle, digest
-from tandem.bundle.manifest import Graph, Manifest, TaskSpec
+from tandem.bundle.manifest import Graph, JpegCodec, Manifest, TaskSpec
 from tandem.bundle.profile import Profile, StrategyProfile
 from tandem.core.strategy import Strategy
 
@@ -58,3 +58,18 @@ def bundle(missed=(), classes=CLASSES, **others):
         profile=digest(profile),
     )
     return Bundle.of(manifest, {digest(each): each for each in (profile, *parts.values())})
+
+
+def with_tail(plain, missed=(), **origin):
+    """That bundle with a strategy `large`, whose heavy tail misses those places."""
+    manifest, part = plain.manifest, graph(missed, CLASSES)
+    rows = plain.profile.strategies | {"large": plain.profile.strategies["deep"]}
+    profile = plain.profile.model_copy(update={"strategies": rows}).model_dump_json().encode()
+    return plain.changed(
+        [part, profile],
+        graphs=manifest.graphs | {"large": Graph(part=digest(part), inputs=("image",), flops=10**11)},
+        codecs={"large": JpegCodec(quality=100)},
+        strategies=(*manifest.strategies, Strategy("large", "pixels", "deep", "large", "large")),
+        profile=digest(profile),
+        origin=origin,
+    )

@@ -1,16 +1,20 @@
 import time
 
 import numpy as np
+import onnx
 import pytest
 import torch
 import transformers
 
 import tandem
-from tandem.bundle.folder import Bundle
-from tandem.core.errors import InputError
+from tandem.bundle.folder import Bundle, digest
+from tandem.core.errors import InputError, KeyWanted
 from tandem.models.accelerated import AcceleratedModel
 from tandem.models.onnx_module import OnnxModule
+from tandem.reports.evaluation import evaluate
 from tandem.runtime.detect import PADDING
+from tandem.runtime.model import Model
+from tandem.scoring.labels import read_labels
 from tandem.sources.inputs import open_source
 from tandem.training import graft_fitting
 from tandem.training.frames import examples
@@ -18,6 +22,7 @@ from tandem.training.graft_assembly import trunk_of
 from tandem.training.job import open_job
 from tandem.training.large_model import LargeDetector, open_large_model
 from tandem.training.pipeline import train_onto
+from tandem.training.regrafting import can_regraft, regrafted
 from tandem.training.retrain_settings import RetrainSettings
 from tandem.training.retraining import retrain
 from tandem.training.settings import TrainSettings
@@ -84,7 +89,7 @@ def test_fitting_brings_the_decoded_features_near_the_large_models_own(bundle_pa
     images = [each.image[40:104, 60:156] for each in open_source(drive).frames(range(0, 80, 4))]
     trunk, large = trunk_of(Bundle.open(bundle_path), torch.device("cpu")), open_large_model(large_folder, small, 1)
     graft = graft_fitting.fit_graft(trunk, large, small, images, [0.05] * 100 + [0.99], torch.device("cpu"))
-    pictures = graft_fitting._Views(images, small, 1, torch.device("cpu")).batch(len(images))[0]
+    pictures = graft_fitting.Views(images, small, 1, torch.device("cpu")).batch(len(images))[0]
     with torch.no_grad():
         wanted = OnnxModule(large.front)(pictures)[0].permute(0, 3, 1, 2)
         restored, _ = graft(*(each.permute(0, 3, 1, 2) for each in trunk(pictures)), torch.full((len(images),), 3))
@@ -117,11 +122,91 @@ def test_a_batch_gives_each_frame_what_the_cpu_runtime_gives_it(grafted_path, dr
         assert len(accelerated.finish(strategy, payload)) == len(plain.finish(strategy, payload))
 
 
-def test_an_update_keeps_the_large_tail_that_the_edge_already_holds(grafted_path, drive, drive_labels):
+def test_h264_is_profiled_and_scored_as_a_running_stream(grafted_path, drive, drive_labels):
+    model = tandem.load(grafted_path, 1)
+    strategy, rows = model.manifest.strategy("large-h264-qp28"), model.bundle.profile.strategies
+    assert rows["large-h264-qp36"].bytes < rows[strategy.name].bytes < 0.9 * rows[strategy.name].key_bytes
+    assert rows["large-jpeg-small"].bytes < rows["large-jpeg-q30"].bytes and rows["large-r1"].key_bytes == 0
+    source, labels = open_source(drive), read_labels(drive_labels)
+    samples = [(each.image, labels.truth(source, each)) for each in source.frames(range(10))]
+    keys = [len(model.begin(image).encode(strategy)) for image, _ in samples]
+    assert evaluate(model, samples, [strategy]).strategies[0].bytes < 0.9 * np.mean(keys)
+
+
+def test_a_restart_makes_a_key_frame_that_an_edge_with_no_stream_can_finish(grafted_path, drive):
+    model = tandem.load(grafted_path, 1)
+    strategy, streams = model.manifest.strategy("large-h264-qp32"), model.streams()
+    images = [each.image for each in open_source(drive).frames(range(3))]
+    key, second = (model.begin(each, streams).encode(strategy) for each in images[:2])
+    assert not streams.next_is_key(strategy)
+    assert model.finish_decoded(strategy, model.decoder(strategy.codec).decode(key)) == model.finish(strategy, key)
+    with pytest.raises(KeyWanted):
+        model.finish(strategy, second)
+    streams.restart()
+    assert streams.next_is_key(strategy) and not streams.next_is_key(model.manifest.strategy("large-r1"))
+    assert model.begin(images[2], streams).encode(strategy) == model.begin(images[2]).encode(strategy)
+
+
+@pytest.fixture(scope="module")
+def window(task, drive, drive_labels):
+    job = open_job([str(drive)], TrainSettings(size="320x192"), [drive_labels])
+    return list(examples(job.drives, job.choices[:12], task.width, task.height))
+
+
+def tail_ids(bundle):
+    return [bundle.manifest.tail_id(each) for each in bundle.manifest.strategies if each.tail == "large"]
+
+
+def test_with_no_gpu_an_update_keeps_the_trunk_under_a_heavy_tail_and_says_so(grafted_path, window, monkeypatch):
+    monkeypatch.setattr("tandem.bundle.manifest.HEAVY_FLOPS", 0)
+    monkeypatch.setattr("tandem.training.tail_upkeep.on_gpu", lambda: None)
     parent = Bundle.open(grafted_path, weights=True)
-    task, job = parent.manifest.task, open_job([str(drive)], TrainSettings(size="320x192"), [drive_labels])
-    window = list(examples(job.drives, job.choices[:16], task.width, task.height))
-    child = retrain(parent, task, window, [], RetrainSettings(steps=2, batch=4), "drawn", 0)
-    strategy = parent.manifest.strategy("large-r2")
-    assert child.manifest.origin["update"] == "routine"
-    assert child.manifest.tail_id(strategy) == parent.manifest.tail_id(strategy)
+    parent = parent.changed(origin=parent.manifest.origin | {"trunk crops": "0"})  # so young that it would be renewed
+    child = retrain(parent, parent.manifest.task, window, [], RetrainSettings(steps=2, batch=4), "drawn", 0)
+    assert child.manifest.origin["update"] == "routine" and "no GPU" in child.manifest.origin["large tail"]
+    assert tail_ids(child) == tail_ids(parent)
+    assert child.profile.strategies["large-r2"] == parent.profile.strategies["large-r2"]
+
+
+@pytest.fixture(scope="module")
+def renewed(grafted_path, window):
+    parent = Bundle.open(grafted_path, weights=True)
+    settings = RetrainSettings(steps=8, batch=4, pace=2, whole_updates="always")
+    return parent, retrain(parent, parent.manifest.task, window, [], settings, "drawn", 0)
+
+
+def test_a_whole_update_grafts_again_and_keeps_the_tail_that_the_edge_holds(renewed, tmp_path):
+    parent, child = renewed
+    child.save(tmp_path / "child")
+    child = Bundle.open(tmp_path / "child")
+    assert child.manifest.origin["large tail"] == "grafted onto the new trunk, and measured again."
+    assert "large model" in child.manifest.origin and tail_ids(child) == tail_ids(parent)
+    for name in ("stage1", "large_encoder"):
+        first = parent.manifest.graphs[name].part
+        assert first == child.manifest.graphs[f"first_{name}"].part and first not in child.manifest.vehicle_parts()
+    assert {len(each.confidence) for each in child.profile.strategies.values()} == {child.profile.frames}
+    before, after = (each.profile.strategies["large-h264-qp28"] for each in (parent, child))
+    assert after.bytes / after.key_bytes == pytest.approx(before.bytes / before.key_bytes)
+
+
+def test_a_later_generation_learns_the_first_ones_latent_from_its_own_trunk(renewed, window):
+    first, child = renewed
+    own = [each for each in child.manifest.strategies if each.tail != "large"]
+    images = [each.frame.image for each in window]
+    # The new trunk's coarse features change their sign.
+    stage = onnx.load_from_string(child.parts[child.manifest.graphs["stage2"].part])
+    next(each for each in stage.graph.node if "stage2" in each.output).output[0] = "unsigned"
+    stage.graph.node.append(onnx.helper.make_node("Sub", ["zero", "unsigned"], ["stage2"]))
+    stage.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros((), np.float32), "zero"))
+    graph = child.manifest.graphs["stage2"].model_copy(update={"part": digest(stage.SerializeToString())})
+    stale = child.changed([stage.SerializeToString()], graphs=child.manifest.graphs | {"stage2": graph})
+    later = regrafted(stale.changed(strategies=own), child, images[1:], [0.3] * 30)
+    wanted, before, after = (Model(each, 1).begin(images[0]).tensor("large_encoder") for each in (first, stale, later))
+    assert np.square(after - wanted).mean() < 0.5 * np.square(before - wanted).mean()
+    assert later.manifest.graphs["first_stage2"] == child.manifest.graphs["first_stage2"]
+
+
+def test_a_tail_for_another_task_is_not_grafted_again(renewed):
+    parent, child = renewed
+    other = child.changed(task=child.manifest.task.model_copy(update={"width": 96}))
+    assert can_regraft(child, parent) and not can_regraft(other, parent)
