@@ -13,6 +13,7 @@ from tandem.demo.drive import Drive
 from tandem.demo.film import write_film
 from tandem.demo.footage import read_frames, write_lap
 from tandem.demo.learning import Learning
+from tandem.demo.offloading import write_report
 from tandem.demo.plan import Plan
 from tandem.demo.settings import DemoSettings
 from tandem.demo.stage import Stage
@@ -30,9 +31,9 @@ def run_demo(spec: str, settings: DemoSettings, json_path: Path | None, say: Cal
     plan = Plan.of(source, learns=not settings.bundle)
     package_prefix(PACKAGE)  # fails now, not after the oracle has loaded
     out = Path(settings.out).expanduser()
-    video, text, log = out / "demo.mp4", out / "summary.txt", out / "nodes.log"
+    video, report, text, log = out / "demo.mp4", out / "report.html", out / "summary.txt", out / "nodes.log"
     documents = [out / "summary.json", *([json_path] if json_path else [])]
-    for path in (video, text, log, *documents):
+    for path in (video, report, text, log, *documents):
         check_output(path, spec, settings.bundle)
     given = _detector(Path(settings.bundle).expanduser()) if settings.bundle else None
     max_exit = first_exit(given) if given else _LEARNT_FIRST_EXIT
@@ -55,7 +56,7 @@ def run_demo(spec: str, settings: DemoSettings, json_path: Path | None, say: Cal
                 Learning(stage.store, settings.minutes, tell),
             )
             played = drive.with_a_bundle() if given else drive.learning(learning, settings.minutes)
-        tell("The nodes have stopped. Writing the video and the summary.")
+        tell("The nodes have stopped. Writing the video, the report and the summary.")
         updates = [as_profiled(given)] if given else []
         for window in learning.windows:
             if window.bundle:
@@ -64,10 +65,16 @@ def run_demo(spec: str, settings: DemoSettings, json_path: Path | None, say: Cal
             Bundle.open(stage.candidates / learning.accepted[-1], weights=True).save(out / "bundle")
         result = Result(plan, played, updates, learning.windows, max_exit, settings.oracle)
         write_film(video, result, lap, [each.frame for each in unseen])
-    text.write_text(f"{result.describe()}\n", encoding="utf-8")
     for path in documents:
         write_json(path, result.figures())
-    say(f"\n{result.describe()}\n\nThe video is {video}, and this summary is beside it.")
+    summary = result.describe()
+    report.unlink(missing_ok=True)  # an earlier run's would pass for this one's
+    if accepted := [each.model.bundle for each in updates if each.accepted]:
+        summary += f"\n\n{write_report(report, source, accepted[-1], plan, unseen, settings)}"
+    text.write_text(f"{summary}\n", encoding="utf-8")
+    say(f"\n{summary}\n\nThe video is {video}, and this summary is beside it.")
+    if report.exists():
+        say(f"Open the report in a browser: {report}")
     if not result.with_a_model:
         raise TandemError(
             "No bundle passed the gate. Try a drive that shows more people or vehicles, or more --minutes."

@@ -27,6 +27,7 @@ class Plan:
     lap: list[int]
     unseen: list[int]
     own_fps: float
+    end: range  # the stretch that `unseen` is from
 
     @classmethod
     def of(cls, source: Source, learns: bool = True) -> Plan:
@@ -36,11 +37,12 @@ class Plan:
             raise InputError(f"{source.name} is a live camera, and the demo needs a recording. Name a video.")
         if count < _FEWEST_FRAMES:
             raise InputError(f"The demo needs {_FEWEST_FRAMES} frames or more, and {source.name} has {count}.")
-        own_fps, end = source.fps or STILLS_FPS, math.floor(count * _ROUTE_SHARE)
+        own_fps, route = source.fps or STILLS_FPS, math.floor(count * _ROUTE_SHARE)
+        end = range(count - math.floor(count * _UNSEEN_SHARE), count)
         if not learns:
-            return cls(_spread(range(end, count), LAP_FRAMES // 2, own_fps), [], own_fps)
-        unseen = _spread(range(count - math.floor(count * _UNSEEN_SHARE), count), _UNSEEN_FRAMES, own_fps)
-        return cls(_spread(range(end), LAP_FRAMES, own_fps), sorted(set(unseen)), own_fps)
+            return cls(_spread(range(route, count), LAP_FRAMES // 2, own_fps), [], own_fps, end)
+        unseen = _spread(end, _UNSEEN_FRAMES, own_fps)
+        return cls(_spread(range(route), LAP_FRAMES, own_fps), sorted(set(unseen)), own_fps, end)
 
     def describe(self) -> str:
         """What is played, for a sentence."""

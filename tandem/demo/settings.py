@@ -16,4 +16,4 @@ class DemoSettings(Settings):
     )
     bundle: str = Field(default="", description="A bundle to drive with, in place of learning one.")
     oracle: str = Field(default=_ORACLE.default, min_length=1, description=_ORACLE.description)
-    out: str = Field(default="tandem-demo", min_length=1, description="The folder for the video and the summary.")
+    out: str = Field(default="tandem-demo", min_length=1, description="The folder for the video, report and summary.")

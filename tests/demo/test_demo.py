@@ -48,17 +48,21 @@ def test_the_vehicle_starts_with_no_model_and_takes_each_bundle_that_passes(tmp_
     film = open_source(out / "demo.mp4")
     assert 10 < film.count() / film.fps < 60
     assert "Traceback" not in (out / "nodes.log").read_text()
-    assert {each.name for each in out.iterdir()} == {"bundle", "demo.mp4", "nodes.log", "summary.json", "summary.txt"}
+    report = (out / "report.html").read_text()
+    assert "report.html" in summary and accepted[-1] in report and "was not trained on these frames" in report
+    files = {"bundle", "demo.mp4", "nodes.log", "report.html", "summary.json", "summary.txt"}
+    assert {each.name for each in out.iterdir()} == files
     assert not list(home.rglob("tandem*")) and not (home / ".ros").exists() and not processes_in(tmp_path)
 
 
 def test_a_given_bundle_is_driven_through_the_cut(tmp_path, drive, bundle_path):
-    result = demo(tmp_path, drive, "--bundle", bundle_path)
+    result = demo(tmp_path, drive, "--bundle", bundle_path, "--oracle", bundle_path)
     assert result.returncode == 0, result.stderr
     counts = json.loads((tmp_path / "tandem-demo" / "summary.json").read_text())
     assert counts["frames"] >= counts["answered"] > counts["frames"] / 2
     assert [each["bundle"] for each in counts["updates"]] == [Bundle.open(bundle_path).id]
     assert "link cut" in result.stdout and "after the cut" in result.stdout
+    assert "may have been trained on these frames" in (tmp_path / "tandem-demo" / "report.html").read_text()
 
 
 def test_ctrl_c_leaves_no_process_and_no_frames(tmp_path, drive, bundle_path):
