@@ -24,7 +24,6 @@ from tandem.replay.run import Drive, Plan, Played, play_all
 from tandem.replay.scorecard import Judge
 from tandem.replay.settings import ReplaySettings
 from tandem.replay.trace_files import open_trace
-from tandem.reports.text import table
 from tandem.scoring.labels import read_labels
 from tandem.scoring.precision import ROAD_GROUPS
 from tandem.scoring.truth import Truth, in_classes
@@ -84,7 +83,7 @@ def compare(drive: Drive, plan: Plan, fixed: Sequence[str]) -> dict[str, tuple[s
 
 
 def described(roles: Mapping[str, tuple[str, Played]]) -> str:
-    """The table of one trace."""
+    """The Markdown table of one trace."""
     rows = [["", "Oracle", *HUMAN.values(), "Late", "p99 ms", "Bytes", "GB/month", "Edge"]]
     for role, (name, played) in roles.items():
         score = played.score
@@ -99,7 +98,7 @@ def described(roles: Mapping[str, tuple[str, Played]]) -> str:
                 f"{score.helped_share:.0%}",
             ]
         )
-    return table(rows)
+    return "\n".join(f"| {' | '.join(each)} |" for each in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
 
 
 def verdicts(roles: Mapping[str, tuple[str, Played]], is_driving: bool) -> str:

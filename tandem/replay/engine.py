@@ -176,8 +176,8 @@ def _notes(drive: Drive, strategies: Sequence[Strategy], settings: ReplaySetting
     )
     if any(map(drive.bundle.manifest.has_memory, strategies)):
         yield (
-            "H.264's answers are those of one unbroken stream. Its sizes were measured for key frames and for gaps of "
-            f"{', '.join(map(str, GAPS))} frames, and are interpolated for other gaps."
+            "For a codec with memory, such as H.264, the answers are those of one unbroken stream. Its sizes were "
+            f"measured for key frames and for gaps of {', '.join(map(str, GAPS))} frames, and are interpolated between."
         )
     if settings.edge_fps:
         yield f"The edge is slowed to {settings.edge_fps:g} frames a second, one at a time."

@@ -15,7 +15,6 @@ import numpy as np
 
 from tandem.bundle.folder import Bundle
 from tandem.core.frame import Frame, Image
-from tandem.edge.settings import EdgeSettings
 from tandem.link.pacing import PacedLink
 from tandem.link.transport import Completion
 from tandem.policy.estimates import StepTimes
@@ -123,12 +122,7 @@ class _Run:
             self._arrivals_s, self._duration_s, plan.requirements.deadline_ms, drive.judges, plan.shown
         )
         self._model = RecordedModel(bundle, drive.shots, drive.vehicle.ms, clock)
-        if settings.edge_fps:
-            edge = SimulatedEdge(
-                clock, self._model, {name: max(ms, 1e3 / settings.edge_fps) for name, ms in drive.edge.ms.items()}, 1
-            )
-        else:
-            edge = SimulatedEdge(clock, self._model, drive.edge.ms, EdgeSettings().workers)
+        edge = SimulatedEdge(clock, self._model, drive.edge.ms, settings.edge_fps)
         self._transport = SimulatedTransport(clock, plan.trace, settings.rtt_ms, edge.serve, self._receive)
         self._meter = _Meter(_NO_CAP_BYTES if plan.budget_gb is None else int(plan.budget_gb * 1e9 * self._months))
         steps, usual = StepTimes(), VehicleSettings()
