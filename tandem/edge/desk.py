@@ -60,6 +60,10 @@ class Desk:
         tail = route.tail
         if tail is not None and (tail.has_memory or tail.batched):  # a stream needs even the frames that are skipped
             job.tensor = await self._streams.decode(job.vehicle, job.request, tail)
+            job.cost_ms = max(job.cost_ms, self._streams.cost_ms())  # whichever runs out first sets the shares
+            if job.tensor is None:
+                route.queue.turn_away(job)
+                return await job.reply
         route.queue.put(job)
         too_late = job.reply.get_loop().call_later(job.slack_ms / 1e3, route.queue.drop, job)
         try:

@@ -7,14 +7,17 @@ import itertools
 import math
 import os
 import time
+from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tandem.core.errors import KeyWanted, PayloadError
 from tandem.core.frame import Array
 from tandem.edge.decoders import without_graphs
 from tandem.edge.decoding import InProcess, InThread, Place
 from tandem.edge.tails import Tail
+from tandem.edge.waiting import STALE_MS, WorkTime
+from tandem.link.pacing import MAX_IN_FLIGHT
 from tandem.link.wire import Request
 
 MAX_STREAMS = 512
@@ -28,9 +31,20 @@ _Key = tuple[str, int, str]  # the vehicle, its stream, and the codec's id
 
 
 @dataclass(slots=True)
+class _Line:
+    place: Place
+    asked_s: deque[float] = field(default_factory=deque)  # for each payload that waits there
+    done_s: float = 0.0
+
+    @property
+    def is_swamped(self) -> bool:
+        return len(self.asked_s) > MAX_IN_FLIGHT and (time.monotonic() - self.asked_s[0]) * 1e3 > STALE_MS
+
+
+@dataclass(slots=True)
 class _Stream:
     number: int
-    place: Place
+    line: _Line
     used_s: float = 0.0
     decoded: int = 0
 
@@ -40,26 +54,36 @@ class Streams:
 
     def __init__(self) -> None:
         self._count = min(len(os.sched_getaffinity(0)), _MOST_PLACES)
-        self._threads: list[Place] = [InThread() for _ in range(self._count)]
-        self._processes: list[Place] = []
+        self._threads = [_Line(InThread()) for _ in range(self._count)]
+        self._processes: list[_Line] = []
         self._streams: dict[_Key, _Stream] = {}  # longest unused first
+        self._work = WorkTime()
         self._numbers = itertools.count()
 
     def __len__(self) -> int:
         return len(self._streams)
 
+    def cost_ms(self) -> float:
+        """What one payload takes of the time that there is for decoding."""
+        return self._work.expected_ms() / self._count
+
     async def use_processes(self) -> None:
         """Moves the decoding out of this process, and returns when that is ready."""
         if not self._processes:
-            self._processes = [InProcess() for _ in range(self._count)]
+            self._processes = [_Line(InProcess()) for _ in range(self._count)]
             for key in list(self._streams):
                 self._forget(key)
             with suppress(OSError):  # the next request tries again, and is told the cause
-                await asyncio.gather(*(each.call("forget", -1) for each in self._processes))
+                await asyncio.gather(*(each.place.call("forget", -1) for each in self._processes))
 
-    async def decode(self, vehicle: str, request: Request, tail: Tail) -> Array:
-        """The tensor in a request; PayloadError if it is malformed, and KeyWanted if the one before it never came."""
+    async def decode(self, vehicle: str, request: Request, tail: Tail) -> Array | None:
+        """The tensor in a request; PayloadError if it is malformed, and KeyWanted if the one before it never came.
+
+        None if decoding has fallen behind. To take it on even so would make every request late.
+        """
         stream, until_s = self._stream((vehicle, request.stream, tail.codec_id)), math.inf
+        if stream.line.is_swamped:
+            return None
         while True:
             decoded = stream.decoded
             try:
@@ -78,20 +102,25 @@ class Streams:
 
     def close(self) -> None:
         """Ends the threads and processes."""
-        for place in (*self._threads, *self._processes):
-            place.close()
+        for line in (*self._threads, *self._processes):
+            line.place.close()
 
     async def _decode(self, stream: _Stream, tail: Tail, payload: bytes) -> Array:
-        bundle, codec = tail.models[0].bundle, tail.strategy.codec
+        bundle, codec, line = tail.models[0].bundle, tail.strategy.codec, stream.line
         while stream.number >= 0:
+            line.asked_s.append(asked_s := time.monotonic())
             try:
-                tensor: Array | None = await stream.place.call("decode", stream.number, bundle.id, codec, payload)
+                tensor: Array | None = await line.place.call("decode", stream.number, bundle.id, codec, payload)
                 if tensor is not None:
                     stream.decoded += 1
+                    start_s, line.done_s = max(asked_s, line.done_s), time.monotonic()
+                    self._work.add((line.done_s - start_s) * 1e3, start_s)
                     return tensor
-                await stream.place.call("load", without_graphs(bundle))
+                await line.place.call("load", without_graphs(bundle))
             except OSError as error:
                 raise PayloadError(f"The edge's decoder failed on the payload: {error}.") from error
+            finally:
+                line.asked_s.remove(asked_s)
         raise KeyWanted("The stream had to make way for another.")
 
     def _stream(self, key: _Key) -> _Stream:
@@ -110,4 +139,4 @@ class Streams:
         stream = self._streams.pop(key)
         number, stream.number = stream.number, -1  # or a payload that waits would make its decoder again
         with suppress(OSError):  # a dead process has forgotten already
-            stream.place.call("forget", number).add_done_callback(asyncio.Future.exception)
+            stream.line.place.call("forget", number).add_done_callback(asyncio.Future.exception)

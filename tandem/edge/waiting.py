@@ -83,6 +83,12 @@ class FairQueue:
                 self.drop(self._lines[greediest][0])
             self._changed.notify()
 
+    def turn_away(self, job: Job) -> None:
+        """Skips a job that there was no time to decode. It still counts as asked for."""
+        with self._changed:
+            self._shares.ask(job.vehicle, job.cost_ms, time.monotonic())
+            self._skip(job)
+
     def take(self) -> Job | None:
         """Waits for the next job that is still in time; None once the queue is closed."""
         with self._changed:

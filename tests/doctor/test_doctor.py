@@ -100,6 +100,14 @@ def test_an_edge_of_another_fleet_or_bundle_or_that_revoked_the_vehicle_is_a_fau
         assert "serves no pretrained model" in ask(credentials=releases.cart)["edge"]
 
 
+def test_each_of_several_edges_is_checked(bundle_path):
+    with serving(bundle_path) as edge, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        up, down = f"127.0.0.1:{edge.port}", f"127.0.0.1:{closed.getsockname()[1]}"
+        found = lines(bundle=bundle_path, edge=f"{up}, {down}", deadline_ms=5000)["edge"]
+    assert found.startswith(f"fault: {up} is a round trip") and f"{down} doesn't serve" in found
+
+
 def test_a_silent_edge_and_store_are_given_up_on(monkeypatch):
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.setenv(name, "test")

@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from tandem.edge import decoding, gpu
+from tandem.link.pacing import MAX_IN_FLIGHT
 from tandem.link.wire import Status
 from tests.edge.serving import PATIENCE_S, eventually, serving
 from tests.edge.streamed import all_batched
@@ -101,3 +102,19 @@ def test_a_decoding_process_that_dies_costs_a_key_frame(server, caller, children
     eventually(lambda: children[-1].returncode is not None)
     assert vehicle.ask("h264", payloads[1]).status == Status.KEY_WANTED
     assert [vehicle.ask("h264", each).body for each in payloads] == wanted
+
+
+@pytest.mark.parametrize("server", [all_batched], ids=["batched"], indirect=True)
+def test_when_decoding_falls_behind_new_requests_are_skipped_and_the_earlier_ones_answered(
+    server, caller, children, monkeypatch
+):
+    monkeypatch.setattr("tandem.edge.streams.STALE_MS", 0)
+    vehicle = caller(server)
+    (payload,), (wanted,) = vehicle.payloads("jpeg", [0])
+    vehicle.ask("jpeg", payload)
+    os.kill(children[-1].pid, signal.SIGSTOP)
+    for stream in range(MAX_IN_FLIGHT + 2):
+        vehicle.send("jpeg", payload, stream=stream)
+    assert vehicle.reply().status == Status.SKIPPED
+    os.kill(children[-1].pid, signal.SIGCONT)
+    assert [vehicle.reply().body for _ in range(MAX_IN_FLIGHT + 1)].count(wanted) >= MAX_IN_FLIGHT

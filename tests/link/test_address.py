@@ -1,7 +1,7 @@
 import pytest
 
 from tandem.core.errors import InputError
-from tandem.link.address import Address
+from tandem.link.address import Address, edges_in
 from tandem.link.credentials import credentials_for
 
 
@@ -29,3 +29,21 @@ def test_a_host_named_like_a_scheme_stays_a_host():
 def test_a_bad_address_is_named(text):
     with pytest.raises(InputError, match=r"edge is .*Give HOST:PORT"):
         Address.parse(text, "edge")
+
+
+def test_edges_keep_their_order_whatever_the_spaces_and_repeats():
+    assert list(map(str, edges_in(" b:2, [::1]:1,localhost:3,127.0.0.1:3,"))) == ["b:2", "[::1]:1", "127.0.0.1:3"]
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("a:1,b", "An edge is 'b'"),
+        (",", "Give HOST:PORT"),
+        ("a:1,b:0", "never 0"),
+        (",".join(f"a:{n}" for n in range(1, 10)), "at most 8"),
+    ],
+)
+def test_a_bad_list_of_edges_is_refused(text, fault):
+    with pytest.raises(InputError, match=fault):
+        edges_in(text)

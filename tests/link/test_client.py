@@ -86,7 +86,10 @@ def test_a_proxy_in_the_environment_is_not_used(home, server, monkeypatch):
         assert probe(server, home / "ours/vehicles/cart").response == b""
 
 
-@pytest.mark.parametrize(("edge", "fault"), [("192.0.2.1:7750", "needs TLS"), ("127.0.0.1:0", "never 0")])
+@pytest.mark.parametrize(
+    ("edge", "fault"),
+    [("192.0.2.1:7750", "needs TLS"), ("127.0.0.1:1,192.0.2.1:7750", "needs TLS"), ("127.0.0.1:0", "never 0")],
+)
 def test_an_edge_that_must_not_be_called_is_refused_at_once(edge, fault):
     with pytest.raises(InputError, match=fault):
         GrpcTransport(edge, "", print)
