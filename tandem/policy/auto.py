@@ -12,6 +12,7 @@ from tandem.core.strategy import Strategy
 from tandem.link.pacing import CALL_OVERHEAD_BYTES
 from tandem.policy.exits import Exits
 from tandem.policy.ladder import EQUAL_ACCURACY, Ladder
+from tandem.policy.link_estimate import UPLINK_OVERHEAD_BYTES
 from tandem.policy.offers import Offer, growth, offers_of
 from tandem.policy.selector import Observation
 from tandem.tracking.carrying import MAX_CARRIED_MS
@@ -19,14 +20,17 @@ from tandem.tracking.carrying import MAX_CARRIED_MS
 _CARRIED_SHARE = 0.9  # of its gain, that an answer keeps in another frame, before it fades
 _FADING_MS = 280.0  # in which that falls to 1/e
 _LINK_SHARE = 0.8  # of the link's time, at most, so that a queue drains
-_BACKLOG_FRAMES = 0.5  # behind more, the next frame's answer would come hardly later than this one's
+_BACKLOG_FRAMES = 0.25  # behind more, it is better to send the next frame
 _LEAST_SPREAD = 0.1
-_STREAM_LIFE_MS = 1500.0  # a key frame has this long to pay for itself
-# Prices, in accuracy.
-_BYTE_PRICE = 6e-7  # for each byte a frame: 17 KB cost a point
-_LINK_PRICE = 0.01  # of the link's whole time
-_WAIT_PRICE = 0.002
+_LATE_SPREADS = 2.0  # how far below the usual rate a late transfer is taken to be: many have met a stall
+_STREAM_LIFE_MS = 1000.0  # a key frame has this long to pay for itself
+_LOYALTY = 1.05  # to the stream in use, since coming back to it costs a key frame too
+_SLACK_MS = 5.0  # after a reply is due
 _LONGEST_INTERVAL_MS = 1000.0  # stands in for one that is unknown
+# Prices, in accuracy.
+_BYTE_PRICE = 1.5e-7  # for each byte a frame
+_LINK_PRICE = 0.015  # of the link's whole time. It goes with the square of the share, as queues do.
+_WAIT_PRICE = 0.002
 
 
 class _Plan(NamedTuple):
@@ -57,8 +61,8 @@ class AutoSelector:
         is_due = best.every == 1 or observation.since_sent_ms >= (best.every - 0.5) * frame_ms
         if best is not local and is_due and observation.backlog_ms <= _BACKLOG_FRAMES * frame_ms:
             return best.strategy
-        if self._carried_share and observation.due_ms < observation.deadline_ms - observation.age_ms:
-            return Strategy(alone.exit, "local", alone.exit, wait_ms=observation.deadline_ms)  # for an earlier frame's
+        if self._carried_share and (wait_ms := _wait_for_earlier(observation, frame_ms)):
+            return Strategy(alone.exit, "local", alone.exit, wait_ms=wait_ms)
         return local.strategy
 
     def _plan(self, offer: Offer, seen: Observation, frame_ms: float, alone: float, to_beat: float) -> _Plan | None:
@@ -66,7 +70,7 @@ class AutoSelector:
         rung, measured = offer.rung, offer.measured
         edge_ms = measured.edge_ms * seen.edge_scales.get(rung.tail or "", 0.0) + seen.edge_queue_ms
         every, size = _pace(offer, seen, frame_ms, max(edge_ms, seen.shares_ms.get(rung.tail or "", 0.0)))
-        transfer_ms = size * 8e3 / seen.rate_bps
+        transfer_ms = (size + UPLINK_OVERHEAD_BYTES) * 8e3 / seen.rate_bps
         ready_ms = max(sum(map(seen.step_ms.__getitem__, offer.sending_steps)), seen.backlog_ms)
         spare_ms = seen.deadline_ms - seen.age_ms - ready_ms - seen.rtt_ms - edge_ms  # for the transfer
         in_time = _chance(spare_ms, transfer_ms, seen.rate_spread)
@@ -74,10 +78,12 @@ class AutoSelector:
         # Each answer serves `every` frames, of which the first is its own, or else the first that it is in time for.
         fade = math.exp(-frame_ms / _FADING_MS)
         carried = self._carried_share * (1 - fade**every) / (1 - fade) / every
-        late_ms = max(transfer_ms - spare_ms + frame_ms / 2, frame_ms)
+        slowness = math.exp((_LATE_SPREADS if spare_ms > 0 else 0.5) * seen.rate_spread)
+        late_ms = max(slowness * transfer_ms - spare_ms + frame_ms / 2, frame_ms)
         late = math.exp(-late_ms / _FADING_MS) if late_ms < MAX_CARRIED_MS else 0.0
         share = in_time * (carried + (1 - self._carried_share) / every) + (1 - in_time) * carried * late
-        price = (_BYTE_PRICE * size + _LINK_PRICE * transfer_ms / frame_ms) / every
+        share *= _LOYALTY if rung.name == seen.stream else 1.0
+        price = _BYTE_PRICE * (size + CALL_OVERHEAD_BYTES) / every + _LINK_PRICE * (transfer_ms / every / frame_ms) ** 2
         if (measured.accuracy - alone) * share - price <= to_beat:
             return None
 
@@ -86,13 +92,16 @@ class AutoSelector:
         gain = lead * share - price - (alone - standby.accuracy) * (1 - in_time) / every
         if gain <= to_beat or lead <= EQUAL_ACCURACY:
             return None
-        waits = lead * in_time * (1 - self._carried_share * fade**every) > _WAIT_PRICE or not self._carried_share
-        wait_ms = seen.deadline_ms if waits else 0.0
+        wait_ms, renewal = 0.0, 1 - self._carried_share * fade**every  # what an answer adds to the one before it
+        if lead * in_time * renewal > _WAIT_PRICE or not self._carried_share:
+            wait_ms = seen.deadline_ms
+        elif lead * late * renewal > _WAIT_PRICE:
+            wait_ms = _wait_for_earlier(seen, frame_ms)
         return _Plan(gain, every, Strategy(rung.name, rung.kind, standby.exit, rung.codec, rung.tail, wait_ms))
 
 
 def _pace(offer: Offer, seen: Observation, frame_ms: float, least_ms: float) -> tuple[int, float]:
-    """Every how many frames the offer can be sent, and the bytes of a call then."""
+    """Every how many frames the offer can be sent, and its payload's bytes then."""
     allowed = min(seen.budget_bytes_per_s, _LINK_SHARE * seen.rate_bps / 8) * frame_ms / 1e3  # bytes a frame
     measured, every = offer.measured, max(1, math.ceil(least_ms / frame_ms))
     while True:
@@ -102,10 +111,19 @@ def _pace(offer: Offer, seen: Observation, frame_ms: float, least_ms: float) -> 
             size = min(measured.bytes * seen.stream_scale * growth(every), key)
             if offer.rung.name != seen.stream:
                 size += (key - size) * min(every * frame_ms / _STREAM_LIFE_MS, 1.0)
-        size += CALL_OVERHEAD_BYTES
-        if (needed := math.ceil(size / allowed)) <= every:
+        if (needed := math.ceil((size + CALL_OVERHEAD_BYTES) / allowed)) <= every:
             return every, size
         every = needed
+
+
+def _wait_for_earlier(seen: Observation, frame_ms: float) -> float:
+    """The wait that should bring an earlier frame's answer; 0 if none is due by the deadline."""
+    spare_ms = seen.deadline_ms - seen.age_ms - seen.due_ms
+    if spare_ms <= 0:
+        return 0.0
+    # Others may follow it a frame apart. The wait stays short of the deadline, since the frame expects none of its own.
+    slack_ms = _SLACK_MS + _LATE_SPREADS * seen.rate_spread * frame_ms
+    return seen.deadline_ms - max(spare_ms % frame_ms - slack_ms, 1.0)
 
 
 def _chance(spare_ms: float, transfer_ms: float, spread: float) -> float:

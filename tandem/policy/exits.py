@@ -26,7 +26,7 @@ class Exits:
     def __init__(self, ladder: Ladder) -> None:
         self._manifest, measured = ladder.manifest, ladder.profile.strategies
         # The best first, and of equals the deepest.
-        self._exits = sorted(reversed(ladder.exits), key=lambda each: -measured[each.name].accuracy)
+        self._exits = sorted(ladder.exits, key=lambda each: measured[each.name].accuracy)[::-1]
         self._accuracies = [measured[each.name].accuracy for each in self._exits]
         self._ages_ms, self._kept = np.array(measured[self._exits[0].name].kept_by_age()).T
         self._steps: dict[str | None, list[list[str]]] = {}  # by codec, then by exit

@@ -8,7 +8,7 @@ from tandem.bundle.profile import StrategyProfile
 from tandem.core.strategy import Strategy
 from tandem.policy.ladder import Ladder
 
-_GROWTH = 0.45  # a stream's payload grows with this power of the frames since the one before it
+_GROWTH = 0.4  # a stream's payload grows with this power of the frames since the one before it
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,8 @@ from tandem.tracking.tracker import FIRST_STEP_S, MAX_UNSEEN_S
 
 MAX_CARRIED_MS = 1000.0
 _MOST_FRAMES = 128
+_MOST_BOXES = 100  # of an answer, that are followed. Fainter ones are passed on as they are.
+_SHORTEST_STEP_S = 0.005  # stamps that are closer say nothing of speed
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,7 @@ class Carrier:
     def merged(self, shot: Shot, local: Detections, edge: EdgeBoxes | None) -> tuple[Detections, float | None]:
         """The next frame's boxes, and the ms since the frame of the newest edge answer in them, if there is one."""
         step_s = self._step_to(shot, local.classes)
+        local, rest = local[:_MOST_BOXES], (local if edge is None else edge.found)[_MOST_BOXES:]
         if self._answered is not None and (shot.arrived_s - self._answered.arrived_s) * 1e3 > MAX_CARRIED_MS:
             self._answered = self._late = None
             self._moments[-1].objects = merging.without_edge(self._moments[-1].objects)
@@ -69,12 +72,12 @@ class Carrier:
         else:
             objects = followed = merging.started(local)
         if edge is not None:
-            objects, self._answered = merging.corrected(followed, edge.found, edge.weight), shot
+            objects, self._answered = merging.corrected(followed, edge.found[:_MOST_BOXES], edge.weight), shot
         self._moments.append(_Moment(shot, step_s, local, followed, objects))
         while (shot.arrived_s - self._moments[0].shot.arrived_s) * 1e3 > MAX_CARRIED_MS:
             self._moments.popleft()
         age_ms = None if self._answered is None else (shot.arrived_s - self._answered.arrived_s) * 1e3
-        return merging.boxes(objects, local.classes, shot.size, edge is not None), age_ms
+        return merging.boxes(objects, rest, shot.size, edge is not None), age_ms
 
     def _step_to(self, shot: Shot, classes: tuple[str, ...]) -> float:
         """The seconds since the last frame. All is forgotten if this one doesn't go on from it."""
@@ -83,14 +86,14 @@ class Carrier:
             step_s = (shot.stamp_ns - last.shot.stamp_ns) / 1e9
             is_soon = 0 <= step_s <= MAX_UNSEEN_S and shot.arrived_s - last.shot.arrived_s <= MAX_UNSEEN_S
             if is_soon and (shot.size, classes) == (last.shot.size, last.local.classes):
-                self._step_s = step_s or self._step_s  # under a paused clock the pictures still move
+                self._step_s = step_s if step_s >= _SHORTEST_STEP_S else self._step_s  # the pictures still move
             else:
                 self._moments.clear()
                 self._answered = self._late = None
         return self._step_s
 
     def _follow_again(self, answered: _Moment, edge: EdgeBoxes) -> None:
-        objects = answered.objects = merging.corrected(answered.followed, edge.found, edge.weight)
+        objects = answered.objects = merging.corrected(answered.followed, edge.found[:_MOST_BOXES], edge.weight)
         for each in self._moments:
             if each.shot.number > answered.shot.number:
                 objects = each.objects = each.followed = merging.followed(objects, each.local, each.step_s)

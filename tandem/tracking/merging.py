@@ -106,15 +106,19 @@ def without_edge(before: Array) -> Array:
     return objects
 
 
-def boxes(objects: Array, classes: tuple[str, ...], size: tuple[int, int], is_from_edge: bool) -> Detections:
-    """Best first, within the picture. Only the edge's answer to this very frame may overrule a confident fresh box."""
+def boxes(objects: Array, rest: Detections, size: tuple[int, int], is_from_edge: bool) -> Detections:
+    """The objects' boxes and `rest`, best first. Only the edge's answer to this frame may overrule a confident box."""
+    if len(rest):
+        objects = np.concatenate([objects, started(rest)])
     scores = objects[:, _SCORE]
     if not is_from_edge:
         scores = np.maximum(scores, np.interp(objects[:, _LOCAL], _FRESH_SCORES, _LEAST_SCORES))
     xyxy = np.minimum(np.maximum(objects[:, _BOX] + objects[:, _CORRECTION], 0), size * 2).astype(np.float32)
     shown = ((scores >= MIN_SCORE) & (xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1])).nonzero()[0]
     shown = shown[(-scores[shown]).argsort(kind="stable")]
-    return Detections(xyxy[shown], scores[shown].astype(np.float32), objects[shown, _LABEL].astype(np.int64), classes)
+    return Detections(
+        xyxy[shown], scores[shown].astype(np.float32), objects[shown, _LABEL].astype(np.int64), rest.classes
+    )
 
 
 def _born(xyxy: Array, labels: Array, local_scores: Array | float) -> Array:

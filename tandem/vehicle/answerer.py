@@ -45,6 +45,7 @@ class Answerer(Protocol):
 
     bundle_id: str  # empty if only the edge can answer
     deadline_ms: float
+    longest_wait_ms: float  # from a frame's arrival
     unmet: str  # what the requirements ask for in vain
     tail_ids: Mapping[str, bytes]  # by strategy; empty if it never offloads
     carries: bool  # whether the edge's boxes are merged with its own, in later frames too
@@ -88,6 +89,7 @@ class OwnModel:
         self.steps = steps
         self.bundle_id = model.bundle.id
         self.deadline_ms = ladder.requirements.deadline_ms
+        self.longest_wait_ms = self.deadline_ms - min(_MARGIN_SHARE * self.deadline_ms, _MAX_MARGIN_MS)
         self.unmet = unmet
         self.tail_ids: Mapping[str, bytes] = ladder.tail_ids
         self.carries = ladder.carries
@@ -106,9 +108,8 @@ class OwnModel:
         self, observer: Observer, obstacle: Obstacle | None, age_ms: float, now_s: float
     ) -> tuple[Strategy, Obstacle | None]:
         """The selector's choice, and the obstacle if that costs the frame a better answer."""
-        deadline_ms = self.deadline_ms - min(_MARGIN_SHARE * self.deadline_ms, _MAX_MARGIN_MS)
         step_ms = self.steps.estimate(now_s)
-        seen = observer.observation(step_ms, deadline_ms, age_ms, obstacle is None, now_s, self._stream)
+        seen = observer.observation(step_ms, self.longest_wait_ms, age_ms, obstacle is None, now_s, self._stream)
         strategy = self._selector.choose(seen)
         if strategy.kind != "local" and self._stream not in ("", strategy.name):
             self.restart_streams()  # an edge needn't keep a stream that was left

@@ -30,8 +30,9 @@ class BorrowedModel:
 
     def __init__(self, deadline_ms: float, max_age_ms: float) -> None:
         self.deadline_ms = deadline_ms
+        self.longest_wait_ms = max(deadline_ms, max_age_ms)
         self.tail_ids: Mapping[str, bytes] = {_NAME: pretrained.TAIL_ID}
-        self._strategy = Strategy(_NAME, "pixels", "", "jpeg", _NAME, max(deadline_ms, max_age_ms))
+        self._strategy = Strategy(_NAME, "pixels", "", "jpeg", _NAME, self.longest_wait_ms)
         self._work_ms = math.inf
         self._resting_until_s = -math.inf
 

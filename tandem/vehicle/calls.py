@@ -55,7 +55,7 @@ class Calls:
         tail_id = answerer.tail_ids[turn.strategy.name]
         turn.bytes_sent = self.link.send(turn.number, tail_id, payload, left_ms, observer.link.rtt_ms)
         self._turns[turn.number] = turn, now_s + left_ms / 1e3
-        observer.link.observe_start(turn.number, turn.bytes_sent + CALL_OVERHEAD_BYTES, edge_ms, now_s)
+        observer.link.observe_start(turn.number, len(payload), edge_ms, now_s)
         observer.allowance.spend(turn.bytes_sent + CALL_OVERHEAD_BYTES)
         answerer.observe_payload(observer, turn.strategy, len(payload), turn.arrival.at_s + turn.queue_ms / 1e3)
 

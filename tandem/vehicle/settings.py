@@ -11,7 +11,11 @@ class VehicleSettings(Settings):
     bundle: str = Field(
         default="", description="The bundle to start with. With none, and no release, only the edge can answer."
     )
-    edge: str = Field(default="", description="The edge server, as HOST:PORT. With none, nothing leaves the vehicle.")
+    edge: str = Field(
+        default="",
+        description="The edge server as HOST:PORT, or several with commas between, the preferred one first. "
+        "With none, nothing leaves the vehicle.",
+    )
     credentials: str = Field(
         default="", description="The folder that `tandem fleet enrol` made. Needed for an edge beyond loopback."
     )

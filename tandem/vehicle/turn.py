@@ -34,7 +34,7 @@ class Turn:
     fallback: Fallback | None
     queue_ms: float
     sends: bool
-    is_waiting: bool  # for the edge's answer: to this frame if it sends, and else to an earlier one
+    is_waiting: bool  # for the edge's answer, to this frame or an earlier one
     is_computing: bool = True
     work: Work = field(init=False)
     link_ms: dict[str, float] = field(default_factory=dict)
@@ -53,10 +53,10 @@ class Turn:
         return not self.is_waiting and (self.edge is not None or not self.is_computing)
 
     def stop_waiting(self, cause: Fallback | None) -> None:
-        """Ends the wait for the edge, if it still lasts. One for an earlier frame's answer ends in no fallback."""
+        """Ends the wait for the edge, if it still lasts. One that the selector cut short ends in no fallback."""
         if self.is_waiting:
             self.is_waiting = False
-            if self.sends:
+            if self.sends and (cause != "late" or self.strategy.wait_ms >= self.answerer.longest_wait_ms):
                 self.fallback = cause
 
     def take(self, exchange: Exchange, ended_s: float) -> None:

@@ -25,6 +25,12 @@ def test_a_fixed_strategy_is_kept_whatever_is_observed(name, wait_ms):
     assert (chosen.name, chosen.wait_ms) == (name, wait_ms)
 
 
+@pytest.mark.parametrize(("slowdown", "max_exit", "name"), [(1, "", "exit3"), (6, "", "exit2"), (1, "exit1", "exit1")])
+def test_a_fixed_strategy_falls_back_on_the_best_exit_that_is_allowed_and_in_time(slowdown, max_exit, name):
+    seen = Observation(90, {step: ms * slowdown for step, ms in STEP_MS.items()})
+    assert selector_for(ladder_of(BUNDLE, strategy="split1", max_exit=max_exit)).choose(seen).exit == name
+
+
 @pytest.mark.parametrize(
     ("requirements", "message"),
     [

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from tandem.bundle.folder import Bundle, digest
-from tandem.bundle.manifest import FeatureCodec, Graph, JpegCodec, Manifest, TaskSpec
+from tandem.bundle.manifest import FeatureCodec, Graph, H264Codec, JpegCodec, Manifest, TaskSpec
 from tandem.bundle.profile import Profile, StrategyProfile
 from tandem.coding.features import Tables
 from tandem.core.strategy import Strategy
@@ -14,6 +14,7 @@ from tandem.policy.requirements import Requirements
 SIDE = 16
 ACCURACY = {"exit1": 0.5, "exit2": 0.7, "exit3": 0.8, "split1": 0.74, "split2": 0.79, "jpeg": 0.795}
 BYTES = {"split1": 800, "split2": 400, "jpeg": 10_000}
+KEY_BYTES = 30_000
 # So exit1 takes 5 ms, exit2 9 ms and exit3 17 ms.
 STEP_MS = {"prepare": 0.5, "read": 0.5, "stage1": 3, "stage2": 4, "stage3": 8, "exit1": 1, "exit2": 1, "exit3": 1}
 STEP_MS |= {"latent1": 0.5, "latent2": 0.5, "encode:split1": 0.5, "encode:split2": 0.5, "encode:jpeg": 1}
@@ -69,6 +70,17 @@ def toy_bundle(accuracy=(), by_age=(), gain=8.0):
         profile=stored(profile.model_dump_json().encode()),
     )
     return Bundle.of(manifest, parts)
+
+
+def toy_detector(accuracy=(), has_memory=False):
+    """Its graphs are still a classifier's, so only a simulated model runs it. With memory, `jpeg` is H.264."""
+    bundle = toy_bundle({"jpeg": 0.9} | dict(accuracy))
+    manifest, profile = bundle.manifest, bundle.profile
+    codecs = manifest.codecs | ({"jpeg": H264Codec(qp=30)} if has_memory else {})
+    keyed = profile.strategies["jpeg"].model_copy(update={"key_bytes": KEY_BYTES * has_memory})
+    part = profile.model_copy(update={"strategies": profile.strategies | {"jpeg": keyed}}).model_dump_json().encode()
+    task = manifest.task.model_copy(update={"kind": "detect"})
+    return bundle.changed([part], profile=digest(part), task=task, codecs=codecs)
 
 
 def ladder_of(bundle, has_edge=True, **requirements):

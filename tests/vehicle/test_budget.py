@@ -1,3 +1,4 @@
+import calendar
 import errno
 import os
 
@@ -74,3 +75,9 @@ def test_a_full_disk_is_warned_of_once_and_loses_no_count(path, monkeypatch, cap
 def test_a_folder_that_cannot_be_made_stops_nothing(path):
     path.parent.write_text("a file")
     assert spent(path, 100).left_bytes == 900
+
+
+@pytest.mark.parametrize(("moment", "hours"), [((2027, 2, 1, 0), 56), ((2026, 12, 30, 12), 4), ((2026, 12, 31, 23), 1)])
+def test_the_driving_that_is_left_ends_with_the_month(tmp_path, moment, hours):
+    budget = DataBudget(tmp_path / "count.json", 1, lambda: calendar.timegm((*moment, 0, 0)))
+    assert (budget.driving_left_s(2), budget.driving_left_s(0)) == (hours * 3600, 0)

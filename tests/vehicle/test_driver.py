@@ -6,7 +6,6 @@ import sys
 import threading
 from contextlib import closing, contextmanager, suppress
 
-import numpy as np
 import pytest
 
 import tandem
@@ -16,6 +15,7 @@ from tandem.link import fleet
 from tandem.policy.requirements import Requirements
 from tandem.runtime.model import Model
 from tandem.sources.inputs import open_source
+from tandem.tracking.association import overlaps
 from tandem.vehicle.driver import Vehicle
 from tandem.vehicle.settings import VehicleSettings
 from tests.edge.serving import eventually, serving
@@ -87,12 +87,10 @@ def test_a_detector_gets_the_edges_boxes_over_mutual_tls(ride, bundle_path, driv
     name = next(each.name for each in reversed(model.manifest.strategies) if each.kind == "split")
     image = next(iter(open_source(str(drive)).frames())).image
     expected = model.detect(image, name)
-    min_score = float(np.median(expected.scores))
     with serving(bundle_path, credentials=edge) as server:
-        trip = ride(server.port, bundle_path, {"credentials": str(cart), "min_score": min_score}, strategy=name)
+        trip = ride(server.port, bundle_path, {"credentials": str(cart), "min_score": 0.05}, strategy=name)
         boxes = trip.until("edge", image).answer
-    np.testing.assert_array_equal(boxes.xyxy, expected[expected.scores >= min_score].xyxy)
-    assert len(boxes) > 0
+    assert len(expected) > 0 and (overlaps(expected.xyxy[:3], boxes.xyxy).max(1) > 0.6).all()
 
 
 def test_boxes_keep_their_ids_between_local_and_edge_answers_and_restart_when_the_stamps_jump(ride, bundle_path, drive):

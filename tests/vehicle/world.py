@@ -17,7 +17,7 @@ from tandem.vehicle.answerer import OwnModel
 from tandem.vehicle.borrowed import BorrowedModel
 from tandem.vehicle.health import Monitor
 from tandem.vehicle.path import FramePath
-from tests.policy.toy import BYTES, STEP_MS, ladder_of, picture, toy_bundle
+from tests.policy.toy import STEP_MS, ladder_of, picture, toy_bundle
 
 LOCAL_LABEL, EDGE_LABEL = 0, 1
 
@@ -30,6 +30,11 @@ def answer(request):
     return Reply(Status.ANSWERED, request.frame, 0, 2, classification(EDGE_LABEL)).encode()
 
 
+def box(label, score=0.9):
+    """Each label has its own place."""
+    return struct.pack("<6H", 30_000 * label, 0, 30_000 * label + 20_000, 20_000, round(score * 65535), label)
+
+
 class Meter:
     left_bytes = 10**12
 
@@ -40,16 +45,17 @@ class Meter:
 class World:
     """It is the path's model and its transport too."""
 
-    def __init__(self, has_edge=True, accuracy=(), has_bundle=True, **requirements):
+    def __init__(self, has_edge=True, accuracy=(), has_bundle=True, bundle=None, driving_left_s=None, **requirements):
         self.now_s = 0.0
         self.slowdown, self.rtt_ms, self.rate_bps = 1, 20, 1e8
         self.jitter_ms = 0  # what requests take, and probes don't
-        self.respond = answer
+        self.respond = answer if bundle is None else self._detect
+        self.work_ms = 2
         self.is_dark = False  # nothing gets through, and no connection of that time ever works again
         self.connection_is_dead = False
         self.outcomes, self.calls, self.steps, self.disconnects, self.open_calls = [], [], [], 0, []
         self.meter = Meter()
-        self.bundle = toy_bundle(accuracy)
+        self.bundle = bundle or toy_bundle(accuracy)
         self.manifest = self.bundle.manifest
         self.task = task_for(self.manifest.task)
         self._events, self._order, self._indices = [], itertools.count(), itertools.count()
@@ -57,7 +63,8 @@ class World:
         link = PacedLink(self, self.meter, lambda: self.now_s) if has_edge else None
         self.has_edge = has_edge
         answerer = self.own(**requirements) if has_bundle else BorrowedModel(100, 2000)
-        self.path = FramePath(answerer, link, lambda: self.now_s, self.outcomes.append, Monitor(1000, 2000))
+        monitor = Monitor(1000, 2000)
+        self.path = FramePath(answerer, link, lambda: self.now_s, self.outcomes.append, monitor, 0.1, driving_left_s)
         self.wait(0.2)
 
     def own(self, bundle_id=None, **requirements):
@@ -82,13 +89,16 @@ class World:
         index = next(self._indices)
         if image is None:
             image = picture(0) + index % 7
-        self.path.offer(Frame(index, image), f"context {index}")
+        self.path.offer(Frame(index, image, round(self.now_s * 1e9)), f"context {index}")
 
     def wait(self, seconds):
         self._advance(self.now_s + seconds)
 
     def streams(self):
         return Streams(self)
+
+    def encoder(self, codec_name):
+        return _Encoder(self.bundle.profile.strategies[codec_name])
 
     def begin(self, image, streams):
         return _Inference(self, image, streams)
@@ -99,7 +109,7 @@ class World:
         self._wire_free_s = max(self._wire_free_s, self.now_s) + len(message) * 8 / self.rate_bps
         end_s, response = self._wire_free_s + self.rtt_ms / 1e3, b""
         if method == wire.FINISH:
-            end_s, response = end_s + (2 + self.jitter_ms) / 1e3, self.respond(Request.decode(message))
+            end_s, response = end_s + (self.work_ms + self.jitter_ms) / 1e3, self.respond(Request.decode(message))
         self.connection_is_dead |= self.is_dark
         if self.connection_is_dead or end_s > self.now_s + timeout_s:
             end_s, response = self.now_s + timeout_s, None
@@ -116,6 +126,12 @@ class World:
 
     def requests(self, since_s=0.0):
         return [Request.decode(each) for at_s, method, each in self.calls if method == wire.FINISH and at_s >= since_s]
+
+    def _detect(self, request):
+        """The edge sees one more object than the vehicle does."""
+        if request.time_left_ms < self.work_ms:
+            return Reply.skipping(request.frame, 0, self.work_ms).encode()
+        return Reply(Status.ANSWERED, request.frame, 0, self.work_ms, box(LOCAL_LABEL) + box(EDGE_LABEL)).encode()
 
     def _work(self):
         steps = len(self.steps)
@@ -138,6 +154,14 @@ class World:
         self.now_s = max(self.now_s, until_s)
 
 
+class _Encoder:
+    def __init__(self, measured):
+        self._sizes = itertools.chain([measured.key_bytes or measured.bytes], itertools.repeat(measured.bytes))
+
+    def encode(self, tensor):
+        return bytes(round(next(self._sizes)))
+
+
 class _Inference(Inference):
     """Its steps only move the clock, so that replies, frames and deadlines come while it computes."""
 
@@ -150,9 +174,9 @@ class _Inference(Inference):
     def encode(self, strategy):
         for step in self.model.manifest.sending_steps(strategy):
             self.timed(step, None)
-        return bytes(BYTES[strategy.name])
+        return self._streams.encode(strategy.codec, None)
 
     def local(self, exit_name):
         for step in self.model.manifest.vehicle_steps(self.model.manifest.strategy(exit_name)):
             self.timed(step, None)
-        return self.accept(classification(LOCAL_LABEL))
+        return self.accept((box if self.model.manifest.task.kind == "detect" else classification)(LOCAL_LABEL))
