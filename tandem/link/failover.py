@@ -76,7 +76,7 @@ class Failover:
             State.SERVES: "is less preferred",
             State.OVERLOADED: "stays overloaded",
             State.REFUSES: f"refuses: {left.refusal(now_s)}",
-            State.DOWN: f"is unreachable: {left.outage}",
+            State.DOWN: "is unreachable: " + left.outage.removeprefix(f"{left.transport}: "),
         }
         _LOG.warning("Changed to the edge %s, since %s %s", line.transport, left.transport, causes[state])
 
