@@ -31,6 +31,17 @@ class Observation:
     stream: str = ""  # the strategy with memory whose next payload needn't be a key frame
     stream_scale: float = 1.0  # as `payload_scale`, for such payloads
     budget_bytes_per_s: float = math.inf  # what may be spent now, with the calls' overhead
+    # With `rate_bps` and `deadline_ms`, these are the fleet paper's five values.
+    latency_ms: float = 0.0  # of the last answers
+    link_ms: float = 0.0  # the link's part in the last requests
+    min_accuracy: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class GatedStrategy(Strategy):
+    """Runs each exit on its way, and stops at the first that is confident. Only the simulated cell heeds that."""
+
+    thresholds: tuple[float, ...] = ()  # for the bundle's exits, shallowest first
 
 
 class Selector(Protocol):

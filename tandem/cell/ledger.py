@@ -1,0 +1,109 @@
+"""The tasks that are under way, as arrays of [frame, vehicle]. Times are in ms since the cell began."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tandem.cell.uplink import Request
+from tandem.core.frame import Array
+
+
+class Tasks(NamedTuple):
+    """Views of a ledger. Flags are 0 or 1."""
+
+    # As `Costs`, in ms.
+    sends: Array
+    sending_ms: Array
+    vehicle_ms: Array
+    edge_ms: Array
+    payload_bytes: Array
+    key_bytes: Array
+    local_accuracy: Array
+    edge_accuracy: Array
+    # Known when a task arrives.
+    wait_ms: Array
+    counts: Array  # 0 for a vehicle that isn't in the cell
+    transfer_ms: Array  # with the whole cell to itself
+    limit_ms: Array  # after which its answer is late
+    arrived_at: Array
+    # Inf until they are known, and for what never happens.
+    computed_at: Array
+    passed_at: Array
+    replied_at: Array
+    # 0 until they are known.
+    is_answered: Array
+    is_replaced: Array
+
+
+PLANNED = Tasks._fields.index("transfer_ms")
+_UNKNOWN = slice(Tasks._fields.index("computed_at"), Tasks._fields.index("is_answered"))
+
+
+class Scores(NamedTuple):
+    """What became of the tasks that are settled. An interval gives each vehicle's means."""
+
+    counts: Array
+    latency_ms: Array
+    vehicle_ms: Array
+    accuracy: Array
+    dropped: Array
+    sent: Array
+    from_edge: Array
+    bytes: Array
+    link_ms: Array  # 0 unless it was sent
+    queue_ms: Array  # the same
+
+
+class Ledger:
+    """Frames are added at the end, and forgotten from the start."""
+
+    def __init__(self, vehicles: int) -> None:
+        self.first = 0  # the frame in the first row
+        self._table = np.empty((len(Tasks._fields), 0, vehicles))
+
+    def add(self, frames: int) -> Tasks:
+        """New rows, for the caller to fill in as far as `arrived_at`."""
+        fields, kept, vehicles = self._table.shape
+        earlier, self._table = self._table, np.empty((fields, kept + frames, vehicles))
+        self._table[:, :kept] = earlier
+        self._table[_UNKNOWN, kept:] = np.inf
+        self._table[_UNKNOWN.stop :, kept:] = 0
+        return self.rows(kept)
+
+    def rows(self, start: int = 0, stop: int | None = None) -> Tasks:
+        """Some rows, or all."""
+        return Tasks(*self._table[:, start:stop])
+
+    def forget(self, frames: int) -> None:
+        """Drops the first rows."""
+        self.first += frames
+        self._table = self._table[:, frames:]
+
+    def requests(self, sends: Array, ready_at: Array, new: Tasks, life_ms: Array) -> list[Request]:
+        """Those of the last rows."""
+        _, kept, vehicles = self._table.shape
+        numbers = np.flatnonzero(sends) + (self.first + kept - len(sends)) * vehicles
+        columns = (
+            ready_at[sends],
+            numbers,
+            numbers % vehicles,
+            new.transfer_ms[sends],
+            new.edge_ms[sends],
+            life_ms[sends],
+        )
+        return list(map(Request._make, zip(*(each.tolist() for each in columns), strict=True)))
+
+    def enter(self, field: str, numbers: Sequence[int], values: Sequence[float] | float) -> None:
+        """Sets a field for the tasks of those numbers, unless they are forgotten."""
+        places = np.array(numbers, int) - self.first * self._table.shape[2]
+        kept = places >= 0
+        entries = np.asarray(values, float)
+        self._table[Tasks._fields.index(field)].put(places[kept], entries[kept] if entries.ndim else entries)
+
+
+def leading(rows: Array) -> int:
+    """How many rows are true before the first that isn't."""
+    return len(rows) if rows.all() else int(rows.argmin())
