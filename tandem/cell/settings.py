@@ -54,9 +54,9 @@ class CellSettings(Settings):
         default=0.0, ge=0, le=1e6, description="The whole uplink's rate, in place of the radio model; 0 for none."
     )
     block_dbm: float = Field(default=10.0, ge=-50, le=50, description="A vehicle's power on each block.")
-    mast_distance_m: float = Field(default=970.0, ge=0, le=20_000, description="From the middle of the streets.")
+    mast_distance_m: float = Field(default=985.0, ge=0, le=20_000, description="From the middle of the streets.")
     streets: int = Field(default=4, ge=2, le=1000, description="In each direction.")
-    street_spacing_m: float = Field(default=80.0, ge=10, le=1000, description="Between crossings.")
+    street_spacing_m: float = Field(default=60.0, ge=10, le=1000, description="Between crossings.")
     speed_m_per_s: float = Field(default=10.0, ge=0, le=70, description="The mean; each vehicle is within 20% of it.")
 
     @model_validator(mode="after")

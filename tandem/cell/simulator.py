@@ -106,7 +106,10 @@ class Cell:
     def copy(self) -> Cell:
         """An unobserved cell in the same state and with the same future, to try choices on."""
         shared = (self.workload, self.settings, self.last)
-        return copy.deepcopy(self, {id(each): each for each in shared} | {id(self._estimates): None})
+        memo: dict[int, object] = {id(each): each for each in shared} | {id(self._estimates): None}
+        if isinstance(self._tasks, TandemTasks):
+            memo |= {id(self._tasks.taken): [], id(self._tasks.endings): []}
+        return copy.deepcopy(self, memo)
 
     def observations(self) -> list[Observation]:
         """What each vehicle would give its selector now. Nothing in them comes from the future."""

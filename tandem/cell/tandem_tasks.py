@@ -72,7 +72,7 @@ class TandemTasks:
 
         tasks = ledger.rows()
         due_at = np.maximum(tasks.arrived_at + tasks.limit_ms, tasks.computed_at * (1 - tasks.is_replaced))
-        settled = leading(due_at.max(1) <= until_ms + ROUNDING_MS)
+        settled = leading(due_at.max(1) < until_ms)
         scores = self._scores(ledger.rows(0, settled), until_ms, rtt_ms)
         if settled:
             oldest_at = tasks.arrived_at[settled - 1, 0] - MAX_CARRIED_MS * self._carries
