@@ -48,7 +48,7 @@ class FramePath:
         self._publish = publish
         self._monitor = monitor
         self._observer = Observer()
-        self._calls = link and Calls(link, self._observer, clock, driving_left_s or (lambda: 0.0))
+        self._calls = Calls(link, self._observer, clock, driving_left_s or (lambda: 0.0)) if link else None
         self._numbers = itertools.count()
         self._lock = threading.RLock()
         self._turns: deque[Turn] = deque()  # not yet published

@@ -6,11 +6,14 @@ from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray
 
-from nodes.wiring.messages import DetectionMessages, image_message
+from nodes.wiring.messages import DetectionMessages, image_message, report_message
 from tandem.core.answers import Detections
+from tandem.core.frame import Frame
+from tandem.core.strategy import Strategy
 from tandem.launching.prefixes import package_share
 from tandem.policy.requirements import Requirements
 from tandem.sources.image_messages import decode_raw
+from tandem.vehicle.outcome import Outcome
 from tandem_ros import msg
 
 
@@ -25,6 +28,14 @@ def test_detections_have_the_type_hash_of_the_real_vision_msgs():
 
 def test_the_requirements_message_has_every_setting():
     assert msg.Requirements.get_fields_and_field_types().keys() == Requirements.model_fields.keys()
+
+
+@pytest.mark.parametrize(("carried_ms", "stages"), [(None, {"queue": 1}), (200.0, {"queue": 1, "carried": 200})])
+def test_a_report_tells_the_age_of_carried_boxes(carried_ms, stages):
+    strategy, boxes = Strategy("exit1", "local", "exit1"), Detections.empty(())
+    outcome = Outcome(Frame(0, None), None, boxes, "", strategy, "vehicle", None, 0, {"queue": 1}, 5, carried_ms)
+    report = report_message(outcome, Header())
+    assert dict(zip(report.stages, report.stage_ms, strict=True)) == stages
 
 
 def test_refilled_boxes_keep_nothing_of_the_frame_before():
