@@ -30,6 +30,7 @@ _LONGEST_INTERVAL_MS = 1000.0  # stands in for one that is unknown
 # Prices, in accuracy.
 _BYTE_PRICE = 1.5e-7  # for each byte a frame
 _LINK_PRICE = 0.015  # of the link's whole time. It goes with the square of the share, as queues do.
+_EDGE_PRICE = 0.0025  # of a worker's whole time, so that a slow edge isn't kept busy for answers too old to help
 _WAIT_PRICE = 0.002
 
 
@@ -84,6 +85,7 @@ class AutoSelector:
         share = in_time * (carried + (1 - self._carried_share) / every) + (1 - in_time) * carried * late
         share *= _LOYALTY if rung.name == seen.stream else 1.0
         price = _BYTE_PRICE * (size + CALL_OVERHEAD_BYTES) / every + _LINK_PRICE * (transfer_ms / every / frame_ms) ** 2
+        price += _EDGE_PRICE * edge_ms / every / frame_ms
         if (measured.accuracy - alone) * share - price <= to_beat:
             return None
 

@@ -86,6 +86,11 @@ def test_a_detector_sends_for_a_late_answer_and_does_not_wait_for_it(rtt_ms, nam
     assert (chosen.name, chosen.exit, chosen.wait_ms) == (name, "exit3", wait_ms)
 
 
+@pytest.mark.parametrize(("work_ms", "name"), [(400, "jpeg"), (800, "exit3")])
+def test_a_slow_edge_is_used_only_while_its_answers_are_worth_its_time(work_ms, name):
+    assert plan(rtt_ms=40, edge_scales={"exit3": work_ms / 2}).name == name
+
+
 def test_a_frame_waits_for_an_earlier_frames_answer_only_as_long_as_that_takes():
     assert 50 < plan(rtt_ms=150, due_ms=50).wait_ms < 60
     assert plan(rtt_ms=150, due_ms=100).wait_ms == 0
