@@ -25,6 +25,8 @@ class Observer:
         self.link = LinkEstimate()
         self.allowance = Allowance()
         self.frame_interval_ms = Median(math.inf)
+        self.latency_ms = Median(0.0)
+        self.link_ms = Median(0.0)
         self._payload_scale = Median(1.0)
         self._stream_scale = Median(1.0)
         self._sent_s = -math.inf
@@ -89,4 +91,6 @@ class Observer:
             stream=stream,
             stream_scale=self._stream_scale.estimate(now_s),
             budget_bytes_per_s=self.allowance.bytes_per_s,
+            latency_ms=self.latency_ms.estimate(now_s),
+            link_ms=self.link_ms.estimate(now_s),
         )

@@ -110,6 +110,8 @@ class FramePath:
         assert self._calls is not None
         with self._lock:
             turn = self._calls.receive(completion)
+            if turn is not None and turn.link_ms:
+                self._observer.link_ms.observe(turn.link_ms["network"], completion.at_s)
             if turn is not None and turn not in self._turns:
                 self._boxes.take_late(turn)
             self._release()
@@ -179,6 +181,7 @@ class FramePath:
             turn = self._turns.popleft()
             if (outcome := turn.outcome(self._clock())) is not None:
                 outcome = self._boxes.finished(turn, outcome, self.min_score)
+                self._observer.latency_ms.observe(outcome.age_ms, self._clock())
             self._monitor.count_outcome(outcome, turn.answerer.deadline_ms, self._clock())
             if outcome is not None:
                 self._publish(outcome)

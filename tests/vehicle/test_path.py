@@ -302,3 +302,10 @@ def test_whatever_the_link_does_each_frame_has_one_outcome_in_order_and_in_time(
         assert world.open_calls.count(wire.FINISH) <= 12
     assert_every_frame_was_answered_in_time(world)
     assert {each.answered_by for each in world.outcomes} == {"edge", "vehicle"}
+
+
+def test_a_selector_is_told_the_last_latency_and_link_time():
+    world = World(strategy="split1")
+    world.drive(1)
+    seen = world.path._observer.observation({}, 90, 0, True, world.path._clock())
+    assert (seen.latency_ms, seen.link_ms) == pytest.approx((4.5 + 20 + 2, 20), abs=0.1)
