@@ -43,7 +43,6 @@ class Cameras:
         """Fills in an interval's arrivals and costs. A vehicle with no plan has no tasks."""
         frames = np.arange(self.frame, self.frame + len(new.sends))[:, None]
         new.arrived_at[:] = now_ms + (frames - self.frame + self.phases) * settings.period_ms
-        self.frame += len(frames)
         table = self._table([plan.strategy if plan else None for plan in plans], settings)
         for field, row in zip(new, table, strict=False):
             field[:] = row
@@ -54,6 +53,7 @@ class Cameras:
             self._pace(plans, frames + self._offsets, new, settings)
         if settings.tasks == "tandem" or table[Costs._fields.index("key_bytes")].any() or any(self.streams):
             self._follow(plans, frames, new)
+        self.frame += len(frames)
 
     def _table(self, strategies: list[Strategy | None], settings: CellSettings) -> Array:
         """[field, vehicle]: the first fields of `Tasks`."""
@@ -66,9 +66,9 @@ class Cameras:
         gates = self._workload.gates(strategy.name, strategy.exit, settings)
         if len(strategy.thresholds) <= max(gates.exits, default=-1):
             raise InputError(f"The strategy {strategy.name} passes more exits than it has thresholds. Give each one.")
-        samples = samples % len(gates.confidence)
+        samples = samples % len(confidence := self._workload.confidence)
         is_sure = np.ones((len(samples), len(gates.costs)), bool)
-        is_sure[:, :-1] = gates.confidence[samples] >= np.array([strategy.thresholds[each] for each in gates.exits])
+        is_sure[:, :-1] = confidence[samples][:, gates.exits] >= [strategy.thresholds[each] for each in gates.exits]
         stops = is_sure.argmax(1)
         costs = (np.array(gates.costs) * _scales(settings))[stops].T
         costs[-2] *= gates.local_luck[samples, stops]

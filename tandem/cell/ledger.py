@@ -73,6 +73,10 @@ class Ledger:
         self._table[_UNKNOWN.stop :, kept:] = 0
         return self.rows(kept)
 
+    def take_back(self, frames: int) -> None:
+        """Undoes `add`."""
+        self._table = self._table[:, :-frames]
+
     def rows(self, start: int = 0, stop: int | None = None) -> Tasks:
         """Some rows, or all."""
         return Tasks(*self._table[:, start:stop])
@@ -83,18 +87,13 @@ class Ledger:
         self._table = self._table[:, frames:]
 
     def requests(self, sends: Array, ready_at: Array, new: Tasks, life_ms: Array) -> list[Request]:
-        """Those of the last rows."""
+        """Those of the last rows, in the order in which they are ready."""
         _, kept, vehicles = self._table.shape
-        numbers = np.flatnonzero(sends) + (self.first + kept - len(sends)) * vehicles
-        columns = (
-            ready_at[sends],
-            numbers,
-            numbers % vehicles,
-            new.transfer_ms[sends],
-            new.edge_ms[sends],
-            life_ms[sends],
-        )
-        return list(map(Request._make, zip(*(each.tolist() for each in columns), strict=True)))
+        places = np.flatnonzero(sends)
+        places = places[ready_at.take(places).argsort(kind="stable")]
+        numbers = places + (self.first + kept - len(sends)) * vehicles
+        ready, *rest = (each.take(places).tolist() for each in (ready_at, new.transfer_ms, new.edge_ms, life_ms))
+        return list(map(Request, ready, numbers.tolist(), (numbers % vehicles).tolist(), *rest))
 
     def enter(self, field: str, numbers: Sequence[int], values: Sequence[float] | float) -> None:
         """Sets a field for the tasks of those numbers, unless they are forgotten."""

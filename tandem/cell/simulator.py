@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -53,6 +54,7 @@ class Cell:
         self.last = Interval(*np.zeros((len(Interval._fields), vehicles)))
         routes, cameras, self._fading = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(3))
         self._streets, self._cameras = Streets(settings, routes), Cameras(workload, vehicles, cameras)
+        self.phases = self._cameras.phases  # when in each period a vehicle's task comes, from 0 to 1
         self._ledger, is_paper = Ledger(vehicles), settings.tasks == "paper"
         self._tasks = PaperTasks(self._ledger, vehicles) if is_paper else TandemTasks(self._ledger, workload, settings)
         self._estimates = Estimates(workload, vehicles) if observed and not is_paper else None
@@ -84,7 +86,11 @@ class Cell:
         """Runs one interval, with a strategy or a plan for each vehicle. Those of absent vehicles are ignored."""
         settings, now_ms, own = self.settings, self.now_ms, self._own(plans)
         new, duration_ms = self._ledger.add(settings.frames), settings.frames * settings.period_ms
-        self._cameras.shoot(own, new, now_ms, settings)
+        try:
+            self._cameras.shoot(own, new, now_ms, settings)
+        except InputError:
+            self._ledger.take_back(settings.frames)
+            raise
         rates_bps = self.cell_bps
         if settings.fading:
             gains = self._fading.standard_exponential(new.sends.shape)
@@ -176,7 +182,8 @@ class Cell:
 
     def _own(self, plans: Sequence[Strategy | Plan | None]) -> list[Plan | None]:
         present = self.present.tolist()
-        if len(plans) != len(present) or any(here and plan is None for plan, here in zip(plans, present, strict=True)):
+        asked = itertools.compress(plans, present)
+        if len(plans) != len(present) or not all(isinstance(plan, (Strategy, Plan)) for plan in asked):
             raise InputError(
                 f"The cell has {len(present)} vehicles. Give a strategy for each, or None if it is absent."
             )

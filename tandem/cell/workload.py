@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,6 @@ class Gates(NamedTuple):
 
     exits: list[int]  # their places in `Workload.exits`
     costs: list[Costs]  # of stopping at each, and of going on to the end
-    confidence: Array  # [sample, exit]
     local_luck: Array  # [sample, stop]: the answer's correctness, over its mean
     edge_luck: Array
 
@@ -55,8 +55,17 @@ class Workload:
         self._work = {"flops": flops, "measured": profile.step_ms}
         self._costs: dict[tuple[str, ...], Costs] = {}
         self._gates: dict[tuple[str, ...], Gates] = {}
+        self._lucks: dict[tuple[str, ...], Array] = {}
         self._tail_scales: dict[str, dict[str, float]] = {}
         self._step_ms: tuple[tuple[str, float], dict[str, float]] = ("", 0.0), {}
+
+    @cached_property
+    def confidence(self) -> Array:
+        """[sample, exit]; InputError if the profile has none."""
+        measured = [self.profile.strategies[each] for each in self.exits]
+        if not (samples := min(min(len(each.confidence), len(each.correctness)) for each in measured)):
+            raise InputError("Thresholds need each frame's confidence, and the profile has none. Train it anew.")
+        return np.array([each.confidence[:samples] for each in measured]).T.copy()
 
     def costs(self, name: str, exit_name: str, settings: CellSettings) -> Costs:
         """Those of a strategy, with the exit that stands in for it if the tasks are Tandem's."""
@@ -128,21 +137,19 @@ class Workload:
         costs = [self._way(manifest.strategy(each), each, near[:at], [], settings) for at, each in enumerate(near)]
         costs += [self._way(rung, stand_in, near, far[:at], settings, each) for at, each in enumerate(far)]
         costs.append(self._way(rung, stand_in, near, far, settings))
-        measured = [self.profile.strategies[each] for each in self.exits]
-        samples = min(min(len(each.confidence), len(each.correctness)) for each in measured)
-        if not samples:
-            raise InputError("Thresholds need each frame's confidence, and the profile has none. Train it anew.")
-        places = [self.exits.index(each) for each in near + far]
-        local = [*near, *[stand_in if rung.tail else rung.name] * (len(far) + 1)]
-        edge = [*near, *far, last if last in self.exits else rung.name]
-        local_luck, edge_luck = (np.array([self._luck(name, samples) for name in each]).T for each in (local, edge))
-        confidence = np.array([each.confidence[:samples] for each in measured], np.float32)[places].T
-        return Gates(places, costs, confidence, local_luck, edge_luck)
+        local = (*near, *[stand_in if rung.tail else rung.name] * (len(far) + 1))
+        edge = (*near, *far, last if last in self.exits else rung.name)
+        return Gates([self.exits.index(each) for each in near + far], costs, self._luck(local), self._luck(edge))
 
-    def _luck(self, name: str, samples: int) -> Array:
-        correctness = np.array(self.profile.strategies[name].correctness[:samples], np.float32)
-        is_known = len(correctness) == samples and correctness.any()
-        return correctness / correctness.mean() if is_known else np.ones(samples, np.float32)
+    def _luck(self, names: tuple[str, ...]) -> Array:
+        if names not in self._lucks:
+            luck = np.ones((samples := len(self.confidence), len(names)))
+            for column, name in zip(luck.T, names, strict=True):
+                correctness = np.array(self.profile.strategies[name].correctness[:samples])
+                if len(correctness) == samples and correctness.any():
+                    column[:] = correctness / correctness.mean()
+            self._lucks[names] = luck
+        return self._lucks[names]
 
     def _accuracy(self, name: str) -> float:
         return self.profile.strategies[name].accuracy
