@@ -13,6 +13,7 @@ from tandem.replay.trace import SEGMENT_BYTES, Bottleneck, Trace
 
 LOOPBACK = "127.0.0.1"
 _PACKETS_IN_FLIGHT = 4096
+_ROUNDING_S = 0.0005  # epoll rounds a wait up to a whole millisecond
 
 
 class Shaper:
@@ -96,7 +97,7 @@ class Shaper:
         async def deliver() -> None:
             while True:
                 due_s, packet = await flying.get()
-                await asyncio.sleep(due_s - time.monotonic())
+                await asyncio.sleep(due_s - time.monotonic() - _ROUNDING_S)
                 await self._is_up.wait()
                 if not packet:
                     return

@@ -39,7 +39,7 @@ def test_bytes_wait_out_the_traces_outage_and_then_take_the_round_trip():
         start_s = shaper.rewind()
         vehicle.sendall(b"frame")
         edge.sendall(edge.recv(5))
-        assert vehicle.recv(5) == b"frame" and time.monotonic() - start_s >= 0.33
+        assert vehicle.recv(5) == b"frame" and time.monotonic() - start_s >= 0.325
 
 
 def test_nothing_passes_during_a_cut_and_nothing_is_lost():
