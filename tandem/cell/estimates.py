@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tandem.cell.cameras import Cameras, Plan
-from tandem.cell.fair_edge import Ending
 from tandem.cell.settings import CellSettings
 from tandem.cell.tandem_tasks import TandemTasks, longest_wait_ms, most_in_flight
 from tandem.cell.workload import Workload
@@ -22,11 +21,10 @@ class Estimates:
     """An `Observer` for each vehicle. It is told of a reply only once that has come."""
 
     def __init__(self, workload: Workload, vehicles: int) -> None:
-        self._measured = workload.profile.strategies
+        self._workload, self._measured = workload, workload.profile.strategies
         self._observers = [Observer() for _ in range(vehicles)]
         self._sent: dict[int, tuple[Strategy, int]] = {}  # by number: the tasks that may still be sent
         self._flights: list[dict[int, Strategy]] = [{} for _ in range(vehicles)]
-        self._returning: list[Ending] = []
 
     def forget(self, vehicle: int) -> None:
         """Another vehicle takes that place."""
@@ -39,20 +37,21 @@ class Estimates:
             if plan := plans[place % len(plans)]:
                 self._sent[first + place] = plan.strategy, round(size)
 
-    def observe(self, tasks: TandemTasks, oldest: int, until_ms: float, rtt_ms: float) -> None:
+    def observe(self, tasks: TandemTasks, oldest: int, rtt_ms: float) -> None:
         """Takes an interval's calls. No task before the number `oldest` will be sent."""
         for request in tasks.taken:
             (strategy, size), observer = self._sent.pop(request.number), self._observers[request.vehicle]
             self._flights[request.vehicle][request.number] = strategy
             observer.link.observe_start(request.number, size, request.edge_ms, request.ready_ms / 1e3)
         self._sent = {number: each for number, each in self._sent.items() if number >= oldest}
-        endings, fair_share = sorted(self._returning + tasks.endings), tasks.edge.fair_share()
-        self._returning = [each for each in endings if each.at_ms + rtt_ms > until_ms]
-        for at_ms, request, arrived_ms, queue_ms, is_answered in endings[: len(endings) - len(self._returning)]:
+        fair_share = tasks.edge.fair_share()
+        for ending in tasks.returned:
+            at_ms, request, _, queue_ms, is_answered = ending
             if (flown := self._flights[request.vehicle].pop(request.number, None)) is None:
                 continue
             observer, now_s = self._observers[request.vehicle], (at_ms + rtt_ms) / 1e3
-            observer.link.observe_end(request.number, arrived_ms - request.ready_ms + rtt_ms, now_s)
+            observer.link.observe_end(request.number, network_ms := ending.link_ms + rtt_ms, now_s)
+            observer.link_ms.observe(network_ms, now_s)
             if is_answered:
                 reply = Reply(Status.ANSWERED, 0, queue_ms, request.edge_ms, b"")
             else:
@@ -60,12 +59,13 @@ class Estimates:
             observer.observe_edge(flown.tail or "", self._measured[flown.name], reply, now_s)
 
     def observation(
-        self, vehicle: int, cameras: Cameras, step_ms: Mapping[str, float], now_ms: float, settings: CellSettings
+        self, vehicle: int, cameras: Cameras, latency_ms: float, now_ms: float, settings: CellSettings
     ) -> Observation:
         """For a vehicle's next frame, or for all those of an interval."""
         observer, now_s, period_ms = self._observers[vehicle], now_ms / 1e3, settings.period_ms
         if observer.link.rtt_ms != settings.rtt_ms:
             observer.link.observe_probe(settings.rtt_ms, now_s)
+        step_ms = self._workload.step_ms(settings)
         seen = observer.observation(step_ms, longest_wait_ms(settings.deadline_ms), 0.0, True, now_s)
         # A queue at this moment says nothing of a whole interval. One frame comes a little after this moment.
         lead_ms = float(cameras.phases[vehicle]) * period_ms if settings.frames == 1 else math.inf
@@ -78,4 +78,6 @@ class Estimates:
             due_ms=seen.due_ms - lead_ms if seen.due_ms > lead_ms else math.inf,
             since_sent_ms=float(cameras.frame - cameras.last_sent[vehicle]) * period_ms,
             stream=cameras.streams[vehicle],
+            latency_ms=latency_ms,
+            min_accuracy=settings.min_accuracy,
         )

@@ -24,6 +24,11 @@ class Ending(NamedTuple):
     queue_ms: float
     is_answered: bool  # or else skipped
 
+    @property
+    def link_ms(self) -> float:
+        """Its time on the uplink."""
+        return self.arrived_ms - self.request.ready_ms
+
 
 class FairEdge:
     """The vehicle that has had the least work goes next. What would be late is skipped, and so is what is stale."""

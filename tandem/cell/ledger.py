@@ -53,8 +53,14 @@ class Scores(NamedTuple):
     sent: Array
     from_edge: Array
     bytes: Array
-    link_ms: Array  # 0 unless it was sent
-    queue_ms: Array  # the same
+
+
+class Calls(NamedTuple):
+    """For each vehicle, the sums over its requests that ended in an interval."""
+
+    ended: Array
+    link_ms: Array
+    queue_ms: Array
 
 
 class Ledger:

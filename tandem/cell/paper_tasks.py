@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tandem.cell.fifo import ROUNDING_MS, fifo
-from tandem.cell.ledger import Ledger, Scores, Tasks, leading
+from tandem.cell.ledger import Calls, Ledger, Scores, Tasks, leading
 from tandem.cell.settings import CellSettings
 from tandem.cell.uplink import Uplink
 from tandem.core.frame import Array
@@ -25,7 +25,9 @@ class PaperTasks:
             np.zeros(1),
         )
 
-    def advance(self, new: Tasks, now_ms: float, until_ms: float, present: int, settings: CellSettings) -> Scores:
+    def advance(
+        self, new: Tasks, now_ms: float, until_ms: float, present: int, settings: CellSettings
+    ) -> tuple[Scores, Calls]:
         """Takes an interval's tasks, and scores the frames that all vehicles are done with at its end."""
         new.limit_ms[:] = limit_ms = max(settings.deadline_ms, settings.period_ms)
         new.wait_ms[:] = limit_ms * settings.give_up_factor
@@ -62,13 +64,13 @@ class PaperTasks:
             tasks.replied_at.put(line, done_at + rtt_ms)
 
 
-def _scores(tasks: Tasks, ended_at: Array, expiry_at: Array, rtt_ms: float) -> Scores:
+def _scores(tasks: Tasks, ended_at: Array, expiry_at: Array, rtt_ms: float) -> tuple[Scores, Calls]:
     """A task that was given up took until then, or as long as it needs with no queue if that is longer."""
     beyond_ms = tasks.sends * rtt_ms + tasks.edge_ms
     latency_ms = np.maximum(ended_at - tasks.arrived_at, tasks.vehicle_ms + tasks.transfer_ms + beyond_ms)
     in_time = (latency_ms <= tasks.limit_ms + ROUNDING_MS) & (ended_at < expiry_at)
     computed_at, passed_at = np.minimum(tasks.computed_at, ended_at), np.minimum(tasks.passed_at, ended_at)
-    return Scores(
+    scores = Scores(
         counts=tasks.counts,
         latency_ms=latency_ms,
         vehicle_ms=np.maximum(computed_at - tasks.arrived_at, tasks.vehicle_ms),
@@ -77,6 +79,7 @@ def _scores(tasks: Tasks, ended_at: Array, expiry_at: Array, rtt_ms: float) -> S
         sent=tasks.sends,
         from_edge=in_time * tasks.sends,
         bytes=tasks.payload_bytes,
-        link_ms=np.maximum(passed_at - computed_at, tasks.transfer_ms),
-        queue_ms=np.maximum(ended_at - passed_at - beyond_ms, 0.0),
     )
+    link_ms = np.maximum(passed_at - computed_at, tasks.transfer_ms)
+    queue_ms, ones = np.maximum(ended_at - passed_at - beyond_ms, 0.0), np.ones(len(link_ms))
+    return scores, Calls(ones @ tasks.sends, ones @ link_ms, ones @ queue_ms)

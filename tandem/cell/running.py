@@ -28,15 +28,16 @@ class Run:
     strategies: Counter[str]  # for how many of the vehicles' intervals each was chosen
 
     def means(self, start: int = 0) -> dict[str, float]:
-        """Each figure over all the tasks from that interval on. `tasks` is their count, and `edge_load` the fleet's."""
+        """Each figure over all the tasks from that interval on. `tasks`, `calls` and `edge_load` are the fleet's."""
         part = Interval(*(each[start:] for each in self.intervals))
         weights = dict.fromkeys(Interval._fields, part.tasks)
-        weights["link_ms"] = weights["queue_ms"] = part.tasks * part.sent
+        weights["link_ms"] = weights["queue_ms"] = part.calls
         means = {
             name: float((each * weights[name]).sum() / max(weights[name].sum(), 1))
             for name, each in part._asdict().items()
         }
-        return means | {"tasks": float(part.tasks.sum()), "edge_load": float(part.edge_load.sum(1).mean())}
+        counts = {"tasks": float(part.tasks.sum()), "calls": float(part.calls.sum())}
+        return means | counts | {"edge_load": float(part.edge_load.sum(1).mean())}
 
 
 def run(

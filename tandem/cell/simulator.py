@@ -5,14 +5,13 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from tandem.cell.cameras import Cameras, Plan
 from tandem.cell.estimates import Estimates
-from tandem.cell.ledger import Ledger, Scores
+from tandem.cell.ledger import Calls, Ledger, Scores
 from tandem.cell.paper_tasks import PaperTasks
 from tandem.cell.radio import mean_snr, whole_cell_bps
 from tandem.cell.settings import FIXED, CellSettings
@@ -36,10 +35,11 @@ class Interval(NamedTuple):
     sent: Array
     from_edge: Array  # those that got their own answer in time
     bytes: Array  # for each task, sent or not
-    link_ms: Array  # with the queue; these two are means over the tasks that were sent
+    link_ms: Array  # with the queue; these two are means over the `calls`
     queue_ms: Array  # at the edge
     reward: Array
     edge_load: Array  # the work that its new tasks ask of the edge, as a share of all that the edge can do
+    calls: Array  # how many requests ended
 
 
 class Cell:
@@ -101,10 +101,10 @@ class Cell:
             first = (self._cameras.frame - settings.frames) * settings.vehicles
             self._estimates.expect(own, first, new.sends, new.payload_bytes)
         self.now_ms += duration_ms
-        scores = self._tasks.advance(new, now_ms, self.now_ms, self._sharers, settings)
+        scores, calls = self._tasks.advance(new, now_ms, self.now_ms, self._sharers, settings)
         if self._estimates and isinstance(self._tasks, TandemTasks):
-            self._estimates.observe(self._tasks, self._ledger.first * settings.vehicles, self.now_ms, settings.rtt_ms)
-        self.last = _means(scores, edge_load, settings)
+            self._estimates.observe(self._tasks, self._ledger.first * settings.vehicles, settings.rtt_ms)
+        self.last = _means(scores, calls, edge_load, settings)
         self._streets.drive(settings.speed_m_per_s * duration_ms / 1e3)
         self._survey()
         return self.last
@@ -114,25 +114,20 @@ class Cell:
         shared = (self.workload, self.settings, self.last)
         memo: dict[int, object] = {id(each): each for each in shared} | {id(self._estimates): None}
         if isinstance(self._tasks, TandemTasks):
-            memo |= {id(self._tasks.taken): [], id(self._tasks.endings): []}
+            memo |= {id(self._tasks.taken): [], id(self._tasks.returned): []}
         return copy.deepcopy(self, memo)
 
     def observations(self) -> list[Observation]:
         """What each vehicle would give its selector now. Nothing in them comes from the future."""
-        settings, step_ms = self.settings, self.workload.step_ms(self.settings)
-        known = zip(self.last.latency_ms.tolist(), self.last.link_ms.tolist(), strict=True)
+        settings, latencies_ms = self.settings, self.last.latency_ms.tolist()
         if settings.tasks == "tandem":
             if self._estimates is None:
                 raise InputError("This cell isn't observed. Make one with observed=True.")
             return [
-                replace(
-                    self._estimates.observation(vehicle, self._cameras, step_ms, self.now_ms, settings),
-                    latency_ms=latency_ms,
-                    link_ms=link_ms,
-                    min_accuracy=settings.min_accuracy,
-                )
-                for vehicle, (latency_ms, link_ms) in enumerate(known)
+                self._estimates.observation(vehicle, self._cameras, latency_ms, self.now_ms, settings)
+                for vehicle, latency_ms in enumerate(latencies_ms)
             ]
+        step_ms, known = self.workload.step_ms(settings), zip(latencies_ms, self.last.link_ms.tolist(), strict=True)
         edge_scales, period_ms = self.workload.edge_scales(settings), settings.period_ms
         spreads = np.log(self._faded_bps).std(0) if settings.fading else np.zeros(settings.vehicles)
         links = zip(self._told_bps().tolist(), spreads.tolist(), self.last.queue_ms.tolist(), strict=True)
@@ -193,10 +188,10 @@ class Cell:
         ]
 
 
-def _means(scores: Scores, edge_load: Array, settings: CellSettings) -> Interval:
+def _means(scores: Scores, calls: Calls, edge_load: Array, settings: CellSettings) -> Interval:
     sums = np.ones(len(scores.counts)) @ (np.array(scores) * scores.counts)
-    tasks, sent = sums[0], sums[Scores._fields.index("sent")]
-    means = Scores(tasks, *sums[1:-2] / np.maximum(tasks, 1), *sums[-2:] / np.maximum(sent, 1))
+    means = Scores(tasks := sums[0], *sums[1:] / np.maximum(tasks, 1))
+    link_ms, queue_ms = np.array(calls[1:]) / np.maximum(calls.ended, 1)
     reward = settings.latency_weight * (1 - means.latency_ms / settings.deadline_ms)
     reward += settings.accuracy_weight * (means.accuracy - settings.min_accuracy) / (1 - settings.min_accuracy)
-    return Interval(*means, reward * (tasks > 0), edge_load)
+    return Interval(*means, link_ms, queue_ms, reward * (tasks > 0), edge_load, calls.ended)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 
 import numpy as np
 
 from tandem.cell.fair_edge import Ending, FairEdge
 from tandem.cell.fifo import ROUNDING_MS
-from tandem.cell.ledger import Ledger, Scores, Tasks, leading
+from tandem.cell.ledger import Calls, Ledger, Scores, Tasks, leading
 from tandem.cell.settings import CellSettings
 from tandem.cell.uplink import Request, Uplink
 from tandem.cell.workload import Workload
@@ -38,7 +39,8 @@ class TandemTasks:
         self.uplink = Uplink(settings.vehicles, drops_expired=False)
         self.edge = FairEdge(settings.vehicles, settings.edge_workers)
         self.taken: list[Request] = []  # in the last interval
-        self.endings: list[Ending] = []
+        self.returned: list[Ending] = []  # the replies that came in it, in their order
+        self._returning: list[Ending] = []
         self._ledger = ledger
         self._carries = workload.ladder.carries
         self._ages_ms, self._kept = np.array(workload.profile.strategies[workload.best_exit].kept_by_age()).T
@@ -46,7 +48,9 @@ class TandemTasks:
         self._published_at = np.zeros(settings.vehicles)
         self._scored = 0  # rows that are kept only for their answers
 
-    def advance(self, new: Tasks, now_ms: float, until_ms: float, present: int, settings: CellSettings) -> Scores:
+    def advance(
+        self, new: Tasks, now_ms: float, until_ms: float, present: int, settings: CellSettings
+    ) -> tuple[Scores, Calls]:
         """Takes an interval's tasks, and scores the frames whose deadline has passed at its end."""
         ledger, rtt_ms = self._ledger, settings.rtt_ms
         new.limit_ms[:] = settings.deadline_ms
@@ -62,24 +66,32 @@ class TandemTasks:
             most_in_flight(rtt_ms, settings.period_ms),
             rtt_ms,
         )
-        self.endings = self.edge.serve(passed, until_ms)
+        endings = self.edge.serve(passed, until_ms)
         new.sends[:] = 0
         ledger.enter("sends", [each.number for each in self.taken], 1.0)
-        ledger.enter("passed_at", [each.number for _, each in passed], [at_ms for at_ms, _ in passed])
-        numbers = [each.request.number for each in self.endings]
-        ledger.enter("replied_at", numbers, [each.at_ms + rtt_ms for each in self.endings])
-        ledger.enter("is_answered", numbers, [each.is_answered for each in self.endings])
+        numbers = [each.request.number for each in endings]
+        ledger.enter("replied_at", numbers, [each.at_ms + rtt_ms for each in endings])
+        ledger.enter("is_answered", numbers, [each.is_answered for each in endings])
 
         tasks = ledger.rows()
         due_at = np.maximum(tasks.arrived_at + tasks.limit_ms, tasks.computed_at * (1 - tasks.is_replaced))
         settled = leading(due_at.max(1) < until_ms)
-        scores = self._scores(ledger.rows(0, settled), until_ms, rtt_ms)
+        scores = self._scores(ledger.rows(0, settled))
         if settled:
             oldest_at = tasks.arrived_at[settled - 1, 0] - MAX_CARRIED_MS * self._carries
             spent = int(tasks.arrived_at[:settled, 0].searchsorted(oldest_at, "right"))
             ledger.forget(spent)
             self._scored = settled - spent
-        return scores
+        return scores, self._calls(endings, until_ms, settings)
+
+    def _calls(self, endings: list[Ending], until_ms: float, settings: CellSettings) -> Calls:
+        endings = sorted(self._returning + endings)
+        count = bisect.bisect(endings, until_ms - settings.rtt_ms, key=lambda each: each.at_ms)
+        self.returned, self._returning = endings[:count], endings[count:]
+        vehicles = np.array([each.request.vehicle for each in self.returned], int)
+        link_ms = [each.link_ms + settings.rtt_ms for each in self.returned]
+        queue_ms = [each.queue_ms for each in self.returned]
+        return Calls(*(np.bincount(vehicles, each, settings.vehicles) for each in (None, link_ms, queue_ms)))
 
     def _compute(self, new: Tasks, period_ms: float) -> Array:
         """When each frame's turn comes. One that still waits when the next arrives is replaced."""
@@ -94,7 +106,7 @@ class TandemTasks:
         new.computed_at[:] = started_at + new.vehicle_ms
         return started_at
 
-    def _scores(self, history: Tasks, until_ms: float, rtt_ms: float) -> Scores:
+    def _scores(self, history: Tasks) -> Scores:
         tasks = Tasks(*(each[self._scored :] for each in history))
         sent, is_replaced, waited_at = tasks.sends > 0, tasks.is_replaced > 0, tasks.arrived_at + tasks.wait_ms
         awaited_at, useful_at = np.where(sent, tasks.replied_at, 0.0), waited_at
@@ -115,9 +127,6 @@ class TandemTasks:
         if dropped.any():  # such a frame has only an older answer
             kept = np.interp(tasks.vehicle_ms, self._ages_ms, self._kept) if self._carries else 0.0
             accuracy = np.where(dropped, accuracy * kept, accuracy)
-        ready_at = tasks.computed_at - tasks.vehicle_ms + tasks.sending_ms
-        passed_at = np.minimum(tasks.passed_at, until_ms)
-        away_ms = np.minimum(tasks.replied_at - rtt_ms, until_ms) - passed_at
         return Scores(
             counts=tasks.counts,
             latency_ms=latency_ms,
@@ -127,8 +136,6 @@ class TandemTasks:
             sent=sent,
             from_edge=is_own & ~dropped,
             bytes=sent * (tasks.payload_bytes + CALL_OVERHEAD_BYTES),
-            link_ms=sent * (passed_at - ready_at + rtt_ms),
-            queue_ms=sent * np.maximum(away_ms - tasks.is_answered * tasks.edge_ms, 0.0),
         )
 
     def _carried(self, history: Tasks, tasks: Tasks, published_at: Array) -> Array:

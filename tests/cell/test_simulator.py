@@ -49,7 +49,8 @@ def test_observations_have_the_papers_five_values(settings):
         [each.latency_ms, each.link_ms, each.rate_bps, each.deadline_ms, each.min_accuracy]
         for each in cell.observations()
     ]
-    assert np.array_equal(values.T[:2], [interval.latency_ms, interval.link_ms])
+    assert np.array_equal(values[:, 0], interval.latency_ms)
+    assert values[:, 1] == pytest.approx(interval.link_ms, rel=0.5 * (settings.tasks == "tandem"))  # a median
 
 
 def test_those_who_stay_get_the_blocks_of_those_who_leave():
