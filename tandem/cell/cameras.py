@@ -88,7 +88,7 @@ class Cameras:
     def _follow(self, plans: Sequence[Plan | None], frames: Array, new: Tasks) -> None:
         """A stream's payload grows with the frames since the last, and its first is a key frame."""
         sent = np.maximum.accumulate(np.concatenate([self.last_sent[None], np.where(new.sends, frames, -np.inf)]))
-        has_sent, has_memory = (sent[-1] > self.last_sent).tolist(), new.key_bytes.any(0).tolist()
+        has_sent, has_memory = (sent[-1] > self.last_sent).tolist(), (new.key_bytes.max(0) > 0).tolist()
         names = [plan.strategy.name if plan and kept else "" for plan, kept in zip(plans, has_memory, strict=True)]
         if any(has_memory):
             gaps = np.minimum(frames - sent[:-1], len(_GROWTHS) - 1).astype(int)

@@ -44,4 +44,5 @@ def whole_cell_bps(snr: Array, settings: CellSettings) -> Array:
     """The rate of a vehicle that has all the blocks."""
     if settings.link_mbps:
         return np.full(snr.shape, settings.link_mbps * 1e6)
-    return EFFICIENCIES[_LEAST_SNRS.searchsorted(snr, "right")] * (settings.blocks * BLOCK_SYMBOLS_PER_S)
+    efficiencies: Array = EFFICIENCIES[_LEAST_SNRS.searchsorted(snr, "right")]
+    return efficiencies * (settings.blocks * BLOCK_SYMBOLS_PER_S)
