@@ -13,7 +13,7 @@ from tandem.link.pacing import CALL_OVERHEAD_BYTES
 from tandem.policy.exits import Exits
 from tandem.policy.ladder import EQUAL_ACCURACY, Ladder
 from tandem.policy.link_estimate import UPLINK_OVERHEAD_BYTES
-from tandem.policy.offers import Offer, growth, offers_of
+from tandem.policy.offers import Offer, chance, frame_ms_of, offers_of
 from tandem.policy.selector import Observation
 from tandem.tracking.carrying import MAX_CARRIED_MS
 
@@ -21,12 +21,9 @@ _CARRIED_SHARE = 0.9  # of its gain, that an answer keeps in another frame, befo
 _FADING_MS = 280.0  # in which that falls to 1/e
 _LINK_SHARE = 0.8  # of the link's time, at most, so that a queue drains
 _BACKLOG_FRAMES = 0.25  # behind more, it is better to send the next frame
-_LEAST_SPREAD = 0.1
 _LATE_SPREADS = 2.0  # how far below the usual rate a late transfer is taken to be: many have met a stall
-_STREAM_LIFE_MS = 1000.0  # a key frame has this long to pay for itself
 _LOYALTY = 1.05  # to the stream in use, since coming back to it costs a key frame too
 _SLACK_MS = 5.0  # after a reply is due
-_LONGEST_INTERVAL_MS = 1000.0  # stands in for one that is unknown
 # Prices, in accuracy.
 _BYTE_PRICE = 1.5e-7  # for each byte a frame
 _LINK_PRICE = 0.015  # of the link's whole time. It goes with the square of the share, as queues do.
@@ -36,7 +33,7 @@ _WAIT_PRICE = 0.002
 
 class _Plan(NamedTuple):
     gain: float  # over the best exit, less the prices
-    every: int  # frames
+    every: float  # frames
     strategy: Strategy
 
 
@@ -53,13 +50,14 @@ class AutoSelector:
         """The best plan's rung if this frame is one to send, and else the best exit."""
         alone = self._exits.best(observation)
         best = local = _Plan(0.0, 1, self._locals[alone.exit])
-        frame_ms = min(max(observation.frame_interval_ms, 1.0), _LONGEST_INTERVAL_MS)
+        frame_ms = frame_ms_of(observation)
         if observation.can_offload and observation.budget_bytes_per_s > 0:
             for offer in self._offers:
                 if offer.measured.accuracy - alone.accuracy <= max(best.gain, EQUAL_ACCURACY):
                     break
                 best = self._plan(offer, observation, frame_ms, alone.accuracy, best.gain) or best
-        is_due = best.every == 1 or observation.since_sent_ms >= (best.every - 0.5) * frame_ms
+        every = self._whole_frames(best.every)
+        is_due = every == 1 or observation.since_sent_ms >= (every - 0.5) * frame_ms
         if best is not local and is_due and observation.backlog_ms <= _BACKLOG_FRAMES * frame_ms:
             return best.strategy
         if self._carried_share and (wait_ms := _wait_for_earlier(observation, frame_ms)):
@@ -69,12 +67,13 @@ class AutoSelector:
     def _plan(self, offer: Offer, seen: Observation, frame_ms: float, alone: float, to_beat: float) -> _Plan | None:
         """The offer's plan, if its gain is more than `to_beat`."""
         rung, measured = offer.rung, offer.measured
-        edge_ms = measured.edge_ms * seen.edge_scales.get(rung.tail or "", 0.0) + seen.edge_queue_ms
-        every, size = _pace(offer, seen, frame_ms, max(edge_ms, seen.shares_ms.get(rung.tail or "", 0.0)))
+        edge_ms = offer.work_ms(seen) + seen.edge_queue_ms
+        least = self._least_frames(offer, seen, frame_ms, edge_ms, measured.accuracy - alone)
+        every, size = _pace(offer, seen, frame_ms, least)
         transfer_ms = (size + UPLINK_OVERHEAD_BYTES) * 8e3 / seen.rate_bps
         ready_ms = max(sum(map(seen.step_ms.__getitem__, offer.sending_steps)), seen.backlog_ms)
         spare_ms = seen.deadline_ms - seen.age_ms - ready_ms - seen.rtt_ms - edge_ms  # for the transfer
-        in_time = _chance(spare_ms, transfer_ms, seen.rate_spread)
+        in_time = chance(spare_ms, transfer_ms, seen.rate_spread)
 
         # Each answer serves `every` frames, of which the first is its own, or else the first that it is in time for.
         fade = math.exp(-frame_ms / _FADING_MS)
@@ -85,7 +84,7 @@ class AutoSelector:
         share = in_time * (carried + (1 - self._carried_share) / every) + (1 - in_time) * carried * late
         share *= _LOYALTY if rung.name == seen.stream else 1.0
         price = _BYTE_PRICE * (size + CALL_OVERHEAD_BYTES) / every + _LINK_PRICE * (transfer_ms / every / frame_ms) ** 2
-        price += _EDGE_PRICE * edge_ms / every / frame_ms
+        price += _EDGE_PRICE * edge_ms / every / frame_ms + self._toll(offer, seen, size) / every
         if (measured.accuracy - alone) * share - price <= to_beat:
             return None
 
@@ -101,21 +100,26 @@ class AutoSelector:
             wait_ms = _wait_for_earlier(seen, frame_ms)
         return _Plan(gain, every, Strategy(rung.name, rung.kind, standby.exit, rung.codec, rung.tail, wait_ms))
 
+    # A fleet's selector differs in these three.
+    def _least_frames(self, offer: Offer, seen: Observation, frame_ms: float, edge_ms: float, lead: float) -> float:
+        """From one request to the next, whatever the link and the budget allow."""
+        return max(1, math.ceil(max(edge_ms, seen.shares_ms.get(offer.rung.tail or "", 0.0)) / frame_ms))
 
-def _pace(offer: Offer, seen: Observation, frame_ms: float, least_ms: float) -> tuple[int, float]:
-    """Every how many frames the offer can be sent, and its payload's bytes then."""
+    def _toll(self, offer: Offer, seen: Observation, size: float) -> float:
+        """The accuracy that a request costs other vehicles."""
+        return 0.0
+
+    def _whole_frames(self, every: float) -> int:
+        """How many frames after the last request this one may follow."""
+        return int(every)
+
+
+def _pace(offer: Offer, seen: Observation, frame_ms: float, every: float) -> tuple[float, float]:
+    """Every how many frames the offer can be sent, at no less than `every`, and its payload's bytes then."""
     allowed = min(seen.budget_bytes_per_s, _LINK_SHARE * seen.rate_bps / 8) * frame_ms / 1e3  # bytes a frame
-    measured, every = offer.measured, max(1, math.ceil(least_ms / frame_ms))
-    while True:
-        size = measured.bytes * seen.payload_scale
-        if offer.has_memory:
-            key = max(measured.key_bytes, measured.bytes) * seen.payload_scale
-            size = min(measured.bytes * seen.stream_scale * growth(every), key)
-            if offer.rung.name != seen.stream:
-                size += (key - size) * min(every * frame_ms / _STREAM_LIFE_MS, 1.0)
-        if (needed := math.ceil((size + CALL_OVERHEAD_BYTES) / allowed)) <= every:
-            return every, size
+    while (needed := math.ceil(((size := offer.size(seen, every)) + CALL_OVERHEAD_BYTES) / allowed)) > every:
         every = needed
+    return every, size
 
 
 def _wait_for_earlier(seen: Observation, frame_ms: float) -> float:
@@ -126,10 +130,3 @@ def _wait_for_earlier(seen: Observation, frame_ms: float) -> float:
     # Others may follow it a frame apart. The wait stays short of the deadline, since the frame expects none of its own.
     slack_ms = _SLACK_MS + _LATE_SPREADS * seen.rate_spread * frame_ms
     return seen.deadline_ms - max(spare_ms % frame_ms - slack_ms, 1.0)
-
-
-def _chance(spare_ms: float, transfer_ms: float, spread: float) -> float:
-    """That a transfer takes no more than the spare time, if its logarithm is normal."""
-    if spare_ms <= 0 or transfer_ms == 0:
-        return float(spare_ms > 0)
-    return math.erfc(math.log(transfer_ms / spare_ms) / max(spread, _LEAST_SPREAD) / math.sqrt(2)) / 2

@@ -93,4 +93,5 @@ class Observer:
             budget_bytes_per_s=self.allowance.bytes_per_s,
             latency_ms=self.latency_ms.estimate(now_s),
             link_ms=self.link_ms.estimate(now_s),
+            at_s=now_s,
         )

@@ -1,5 +1,6 @@
 """The rungs that offload, less those that are never the best choice."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,12 @@ import numpy as np
 from tandem.bundle.profile import StrategyProfile
 from tandem.core.strategy import Strategy
 from tandem.policy.ladder import Ladder
+from tandem.policy.selector import Observation
 
 _GROWTH = 0.4  # a stream's payload grows with this power of the frames since the one before it
+_STREAM_LIFE_MS = 1000.0  # a key frame has this long to pay for itself
+_LONGEST_INTERVAL_MS = 1000.0  # stands in for one that is unknown
+_LEAST_SPREAD = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +24,33 @@ class Offer:
     measured: StrategyProfile
     sending_steps: list[str]
     has_memory: bool
+
+    def work_ms(self, seen: Observation) -> float:
+        """The edge's time for a request; 0 if the tail wasn't tried of late."""
+        return self.measured.edge_ms * seen.edge_scales.get(self.rung.tail or "", 0.0)
+
+    def size(self, seen: Observation, every: float) -> float:
+        """A payload's bytes when every so many frames are sent, with its part of a key frame if one is needed."""
+        measured = self.measured
+        if not self.has_memory:
+            return measured.bytes * seen.payload_scale
+        key = max(measured.key_bytes, measured.bytes) * seen.payload_scale
+        size = min(measured.bytes * seen.stream_scale * growth(every), key)
+        if self.rung.name != seen.stream:
+            size += (key - size) * min(every * frame_ms_of(seen) / _STREAM_LIFE_MS, 1.0)
+        return size
+
+
+def frame_ms_of(seen: Observation) -> float:
+    """The time between frames to plan with."""
+    return min(max(seen.frame_interval_ms, 1.0), _LONGEST_INTERVAL_MS)
+
+
+def chance(spare_ms: float, transfer_ms: float, spread: float) -> float:
+    """That a transfer takes no more than the spare time, if its logarithm is normal."""
+    if spare_ms <= 0 or transfer_ms == 0:
+        return float(spare_ms > 0)
+    return math.erfc(math.log(transfer_ms / spare_ms) / max(spread, _LEAST_SPREAD) / math.sqrt(2)) / 2
 
 
 def growth(frames: float) -> float:

@@ -4,7 +4,7 @@ from pydantic import Field, field_validator
 
 from tandem.core.settings import Settings
 
-SELECTORS = ("auto",)
+AUTO, FLEET = SELECTORS = "auto", "tandem"
 
 
 class Requirements(Settings):
@@ -14,7 +14,9 @@ class Requirements(Settings):
         default=100.0, ge=1, le=10_000, description="Longest time from a frame's arrival to its answer."
     )
     selector: str = Field(
-        default="auto", description="auto: the highest expected accuracy within the deadline and the data budget."
+        default=AUTO,
+        description="auto: the highest expected accuracy within the deadline and the data budget. "
+        "tandem: the same for a whole fleet, by its policy. Or your own, as module:Class.",
     )
     strategy: str = Field(default="", description="A strategy to use for every frame, in place of the selector.")
     max_exit: str = Field(
@@ -24,6 +26,9 @@ class Requirements(Settings):
     @field_validator("selector")
     @classmethod
     def _is_known(cls, name: str) -> str:
-        if name not in SELECTORS:
-            raise ValueError(f"there is no selector {name!r}; choose {' or '.join(SELECTORS)}, or set strategy")
+        """By its form alone. Requirements may come from the network, so nothing is imported here."""
+        module, _, own = name.partition(":")
+        if name not in SELECTORS and not all(each.isidentifier() for each in (*module.split("."), own)):
+            known = ", ".join(SELECTORS)
+            raise ValueError(f"there is no selector {name!r}; choose {known} or a module:Class, or set strategy")
         return name

@@ -35,6 +35,7 @@ class Observation:
     latency_ms: float = 0.0  # of the last answers
     link_ms: float = 0.0  # the link's part in the last requests
     min_accuracy: float = 0.0
+    at_s: float | None = None  # on any steady clock, for a selector that has a memory
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,8 +13,10 @@ from tandem.link.pacing import MAX_IN_FLIGHT, Obstacle
 from tandem.link.wire import Reply
 from tandem.policy.choice import selector_for
 from tandem.policy.estimates import StepTimes
+from tandem.policy.guard import Guarded
 from tandem.policy.ladder import Ladder
 from tandem.policy.observer import Observer
+from tandem.policy.selector import Selector
 from tandem.runtime.model import Model
 from tandem.tracking.carrying import MAX_CARRIED_MS
 
@@ -83,8 +85,10 @@ class Answerer(Protocol):
 class OwnModel:
     """The vehicle's bundle."""
 
-    def __init__(self, model: Model, ladder: Ladder, steps: StepTimes, unmet: str = "") -> None:
-        """`steps` has the times of all the ladder's steps."""
+    def __init__(
+        self, model: Model, ladder: Ladder, steps: StepTimes, unmet: str = "", selector: Selector | None = None
+    ) -> None:
+        """`steps` has the times of all the ladder's steps. By default the selector is the one that it requires."""
         self.model = model
         self.steps = steps
         self.bundle_id = model.bundle.id
@@ -95,9 +99,14 @@ class OwnModel:
         self.carries = ladder.carries
         self._ladder = ladder
         self._measured = ladder.profile.strategies
-        self._selector = selector_for(ladder)
+        self._selector = selector or selector_for(ladder)
         self._streams = model.streams()
         self._stream = ""  # the strategy with memory that was sent last, until the streams restart
+
+    @property
+    def selector_fault(self) -> str:
+        """Why `auto` has stood in for the selector of late; empty if it hasn't."""
+        return self._selector.fault if isinstance(self._selector, Guarded) else ""
 
     def most_in_flight(self, observer: Observer, now_s: float) -> int:
         """Few more than a round trip holds, so that no strategy builds a long queue."""

@@ -114,7 +114,9 @@ class Vehicle:
 
     def health(self) -> Health:
         """OK, degraded or blind, with the cause and the counts."""
-        health = self._path.health()
+        health, own = self._path.health(), self._loader.own
+        if own is not None and (fault := own.selector_fault):
+            health = health.also(f"selector fault: {fault}")
         if self._swapper is None:
             return health
         if health.bundle_id in self._swapper.revoked:

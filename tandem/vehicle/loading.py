@@ -10,10 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from tandem.bundle.folder import Bundle
-from tandem.core.errors import BundleError
+from tandem.core.errors import BundleError, InputError
 from tandem.policy.estimates import StepTimes
 from tandem.policy.ladder import Ladder, nearest_ladder
-from tandem.policy.requirements import Requirements
+from tandem.policy.own import own_class
+from tandem.policy.requirements import SELECTORS, Requirements
 from tandem.runtime.engine import Engine, open_vehicle_engine
 from tandem.runtime.model import Model
 from tandem.runtime.timing import measure_steps
@@ -40,6 +41,10 @@ class Loader:
     ) -> None:
         self._settings = settings
         self._requirements = requirements
+        # Any node on the ROS graph may send requirements, so later ones can't name code that the first didn't.
+        self._selectors = {*SELECTORS, requirements.selector}
+        if requirements.selector not in SELECTORS:
+            own_class(requirements.selector)
         self._use = use
         self._pause = pause
         self._lock = threading.Lock()
@@ -69,11 +74,13 @@ class Loader:
 
     def check(self, requirements: Requirements) -> None:
         """InputError if `require` would refuse them. It waits for no loading."""
+        self._check_selector(requirements.selector)
         if (own := self.own) is not None and self._names_others(requirements):
             Ladder(own.model.manifest, own.model.bundle.profile, requirements, bool(self._settings.edge))
 
     def require(self, requirements: Requirements) -> None:
-        """Goes over to other requirements; InputError if they newly name what the bundle lacks."""
+        """Goes over to other requirements; InputError if they newly name what the bundle lacks, or new code."""
+        self._check_selector(requirements.selector)
         with self._lock:
             if self.own is None:
                 self._use(BorrowedModel(requirements.deadline_ms, self._settings.max_age_ms))
@@ -81,6 +88,13 @@ class Loader:
                 is_strict = self._names_others(requirements)
                 self._hand_over(self._ready(self.own.model, self.own.steps, requirements, is_strict))
             self._requirements = requirements
+
+    def _check_selector(self, name: str) -> None:
+        if name not in self._selectors:
+            raise InputError(
+                f"The selector {name} isn't the one that the vehicle started with, and a running vehicle imports no "
+                "code. Start split_inference with it as its selector."
+            )
 
     def _names_others(self, new: Requirements) -> bool:
         return (new.strategy, new.max_exit) != (self._requirements.strategy, self._requirements.max_exit)

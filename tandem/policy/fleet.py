@@ -1,0 +1,63 @@
+"""The selector `tandem`: each vehicle does what is best for it, less the price of what it takes from the others."""
+
+import math
+
+from tandem.core.strategy import Strategy
+from tandem.policy.auto import _FADING_MS, AutoSelector
+from tandem.policy.fleet_policy import FleetPolicy
+from tandem.policy.fleet_reward import RewardSelector
+from tandem.policy.ladder import Ladder
+from tandem.policy.offers import Offer
+from tandem.policy.prices import Prices
+from tandem.policy.selector import Observation, Selector
+
+_SLOWEST_MS = 3000.0  # between requests, at any price: they are how a vehicle learns that the crowd has gone
+
+
+def fleet_selector(ladder: Ladder, policy: FleetPolicy, seed: int | None = None) -> Selector:
+    """One vehicle's selector. It has a memory, so share it with no other. With no seed, its dither is random."""
+    is_streaming = policy.stands_in and not policy.latency_weight
+    return (StreamingSelector if is_streaming else RewardSelector)(ladder, policy, seed)
+
+
+def fleet_selectors(ladder: Ladder, policy: FleetPolicy, vehicles: int, seed: int) -> list[Selector]:
+    """One for each vehicle of a simulated cell."""
+    return [fleet_selector(ladder, policy, (seed << 16) + vehicle) for vehicle in range(vehicles)]
+
+
+class StreamingSelector(AutoSelector):
+    """`auto`'s plans, with prices for congestion and a pace that needn't be whole frames. Uncrowded, it is `auto`."""
+
+    def __init__(self, ladder: Ladder, policy: FleetPolicy, seed: int | None = None) -> None:
+        super().__init__(ladder)
+        self._prices = Prices(policy, seed)
+        accuracies = [ladder.profile.strategies[each.name].accuracy for each in ladder.exits]
+        self._unit = max(self._offers[0].measured.accuracy - max(accuracies), 0.01) if self._offers else 0.0
+        self._usual_ms = 0.0  # the work of the most accurate request that was tried of late
+
+    def choose(self, observation: Observation) -> Strategy:
+        """The best plan's rung if this frame is one to send, and else the best exit."""
+        self._prices.update(observation)
+        works_ms = (each.work_ms(observation) for each in self._offers) if observation.edge_scales else ()
+        self._usual_ms = next(filter(None, works_ms), 0.0)
+        return super().choose(observation)
+
+    def _least_frames(self, offer: Offer, seen: Observation, frame_ms: float, edge_ms: float, lead: float) -> float:
+        """The pace at which one more request would gain just its price, or a slower one if the edge asks for that."""
+        least = max(1, math.ceil(edge_ms / frame_ms), seen.shares_ms.get(offer.rung.tail or "", 0.0) / frame_ms)
+        # An answer gains `own` in its frame, and `carried` * (1 - exp(-x)) until the next comes x fading times later.
+        own = lead * (1 - self._carried_share)
+        carried = lead * self._carried_share / (1 - math.exp(-frame_ms / _FADING_MS))
+        excess = self._toll(offer, seen, offer.measured.bytes) - own
+        if excess <= 0 or excess >= carried:
+            return least
+        # The best x has x - log(1 + x) = y, which this solves to a few percent.
+        y = -math.log(1 - excess / carried)
+        return max(least, min((math.sqrt(2 * y) + 0.7 * y) * _FADING_MS, _SLOWEST_MS) / frame_ms)
+
+    def _toll(self, offer: Offer, seen: Observation, size: float) -> float:
+        requests = offer.work_ms(seen) / self._usual_ms if self._usual_ms else 1.0
+        return self._unit * (self._prices.request * (requests or 1.0) + self._prices.byte * size)
+
+    def _whole_frames(self, every: float) -> int:
+        return int(every + self._prices.draw)
