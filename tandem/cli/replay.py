@@ -1,5 +1,6 @@
 """`tandem replay`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +36,10 @@ def replay(
     truth_topic: Annotated[
         str, typer.Option(metavar="TOPIC", help="A bag's Detection2DArray of true boxes. By default its `truth`.")
     ] = "",
+    selector: Annotated[
+        list[str] | None,
+        typer.Option(metavar="module:Class", help="Add a row for your own selector, or for `tandem`. Repeatable."),
+    ] = None,
     *,
     settings: ReplaySettings,
 ) -> None:
@@ -48,6 +53,9 @@ def replay(
     from tandem.reports.output import check_output, write_json
     from tandem.sources.inputs import open_source
 
+    settings = settings.model_copy(update={"selectors": ",".join([*(selector or ()), settings.selectors])})
+    if ":" in settings.selectors:
+        sys.path.append(str(Path.cwd()))  # last, so that no file there hides an installed module
     [name] = named_inputs([spec], topic)
     for each in filter(None, (report, json_file)):
         check_output(each, name, bundle, trace, labels, settings.vehicle, settings.edge)

@@ -12,7 +12,8 @@ from tandem.bundle.manifest import Manifest
 from tandem.core.answers import Detections
 from tandem.core.errors import InputError
 from tandem.core.strategy import Strategy
-from tandem.policy.requirements import Requirements
+from tandem.policy.own import own_class
+from tandem.policy.requirements import SELECTORS, Requirements
 from tandem.replay.devices import times_for
 from tandem.replay.recording import GAPS
 from tandem.replay.results import Point, ReplayResult, Row, Sample, TraceSummary
@@ -57,6 +58,7 @@ def replay(
     plans = {name: Plan(trace, settings, *each, shown) for name, each in wanted.items()}
     runs = progress(play_all(drive, list(plans.values()), settings.threads), len(plans), "Playing the trace")
     played: dict[str, Played] = dict(zip(plans, runs, strict=True))
+    faults = [f"In the row {name}, {each.selector_fault}." for name, each in played.items() if each.selector_fault]
     bin_s, bins = bins_of(duration_s)
     return ReplayResult(
         input_name=source.name,
@@ -77,7 +79,7 @@ def replay(
         rows={name: _row(name, manifest, plans[name], each) for name, each in played.items()},
         points=tuple(_point(drive, each) for each in strategies),
         samples=tuple(_samples(source, drive, {number: arrivals_s[number] for number in sorted(shown)}, played)),
-        notes=tuple(_notes(drive, strategies, settings)),
+        notes=(*faults, *_notes(drive, strategies, settings)),
     )
 
 
@@ -93,6 +95,8 @@ def _rows_wanted(manifest: Manifest, settings: ReplaySettings) -> dict[str, tupl
                 raise InputError(
                     f"Can't make the row {name!r}. {error} The strategies are: {', '.join(strategies)}."
                 ) from error
+            if requirements.selector not in SELECTORS:
+                own_class(requirements.selector)
             rows[name] = requirements, settings.monthly_budget_gb if name.endswith(IN_BUDGET) else None
     if not rows:
         raise InputError(f"selectors names no row. Give some, as in auto,{EVERY_FIXED}.")

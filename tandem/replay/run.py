@@ -17,7 +17,10 @@ from tandem.bundle.folder import Bundle
 from tandem.core.frame import Frame, Image
 from tandem.link.pacing import PacedLink
 from tandem.link.transport import Completion
+from tandem.policy.choice import selector_for
 from tandem.policy.estimates import StepTimes
+from tandem.policy.fleet_policy import FleetPolicy
+from tandem.policy.guard import Guarded
 from tandem.policy.ladder import Ladder
 from tandem.policy.requirements import Requirements
 from tandem.replay.clock import VirtualClock
@@ -78,6 +81,7 @@ class Played:
     score: Score
     gb_per_month: float
     uplink_bytes: int  # with every header
+    selector_fault: str = ""  # the last for which `auto` stood in, with a count
 
 
 def play(drive: Drive, plan: Plan) -> Played:
@@ -127,8 +131,10 @@ class _Run:
         self._meter = _Meter(_NO_CAP_BYTES if plan.budget_gb is None else int(plan.budget_gb * 1e9 * self._months))
         steps, usual = StepTimes(), VehicleSettings()
         steps.include(drive.vehicle.ms)
+        ladder = Ladder(bundle.manifest, bundle.profile, plan.requirements, has_edge=True)
+        self._selector = selector_for(ladder, FleetPolicy(), seed=0)
         self._path = FramePath(
-            OwnModel(self._model, Ladder(bundle.manifest, bundle.profile, plan.requirements, has_edge=True), steps),
+            OwnModel(self._model, ladder, steps, selector=self._selector),
             PacedLink(self._transport, self._meter, clock),
             clock,
             self._card.take,
@@ -151,9 +157,10 @@ class _Run:
                 self._tick()
         self._path.close()
         assert not self._path.health().bad_frames, "The frame path passed over an error, which it has logged."
-        return Played(
-            self._card.score(), self._meter.spent_bytes / 1e9 / self._months, self._transport.uplink.carried_bytes
-        )
+        gb_per_month, fault = self._meter.spent_bytes / 1e9 / self._months, ""
+        if isinstance(guard := self._selector, Guarded) and guard.stand_ins:
+            fault = f"for {guard.stand_ins} of {len(self._arrivals_s)} frames {guard.last_fault}"
+        return Played(self._card.score(), gb_per_month, self._transport.uplink.carried_bytes, fault)
 
     def _show(self, number: int) -> None:
         shot = self._model.shot(number)
