@@ -38,6 +38,10 @@ class Transitions(NamedTuple):
         before, after = (_flipped(each) for each in (self.before, self.after))
         return self._replace(before=before, action=_MIRRORED[self.action], after=after)
 
+    def shifted(self, pixels: int) -> Transitions:
+        """The same, with `before` rolled along the road."""
+        return self._replace(before=np.roll(self.before, pixels, axis=2))
+
 
 def _flipped(observations: Pixels) -> Pixels:
     """Reverses the last axis eight bytes at a time, which is several times quicker than one at a time."""
@@ -77,8 +81,11 @@ class Experience:
         observations: Pixels = self._frames[rows[:, None] - back]
         return observations
 
-    def transitions(self, rows: Rows, gamma: float, lookahead: int) -> Transitions:
-        """Each spans `lookahead` decisions, but stops before a random action, which says nothing of the policy."""
+    def transitions(self, rows: Rows, gamma: float, lookahead: int, crash_cost: float = 0.0) -> Transitions:
+        """Each spans `lookahead` decisions, but stops before a random action, which says nothing of the policy.
+
+        A crash costs `crash_cost` more than the environment charged.
+        """
         reward, discount, ends = self._steps["reward"][rows], np.full(len(rows), gamma, np.float32), rows + 1
         for _ in range(lookahead - 1):
             step = self._steps[ends]
@@ -86,7 +93,9 @@ class Experience:
             reward += goes_on * discount * step["reward"]
             discount[goes_on] *= gamma
             ends += goes_on
-        discount[self._steps["crashed"][ends]] = 0
+        crashed = self._steps["crashed"][ends]
+        reward[crashed] -= crash_cost * discount[crashed] / gamma
+        discount[crashed] = 0
         action = self._steps["action"][rows].astype(np.int64)
         return Transitions(self.observations(rows), action, reward, discount, self.observations(ends))
 
