@@ -56,6 +56,7 @@ class FeatureCodec(Record):
     tables: Digest
     decoder: str
     restores: str
+    changes: Digest | None = None  # with these tables, a payload holds the change from the one before it
 
 
 class JpegCodec(Record):
@@ -154,12 +155,14 @@ class Manifest(Record):
 
     def has_memory(self, strategy: Strategy) -> bool:
         """Whether the strategy's payloads form a stream, in which each but a key frame needs the one before it."""
-        return strategy.codec is not None and isinstance(self.codecs[strategy.codec], H264Codec)
+        codec = self.codecs.get(strategy.codec or "")
+        return isinstance(codec, H264Codec) or (isinstance(codec, FeatureCodec) and codec.changes is not None)
 
     def parts(self) -> set[str]:
         """The digests of the parts that inference needs."""
-        tables = {codec.tables for codec in self.codecs.values() if isinstance(codec, FeatureCodec)}
-        return {graph.part for graph in self.graphs.values()} | tables | ({self.profile} if self.profile else set())
+        features = [codec for codec in self.codecs.values() if isinstance(codec, FeatureCodec)]
+        tables = [part for codec in features for part in (codec.tables, codec.changes)]
+        return {graph.part for graph in self.graphs.values()} | set(filter(None, [*tables, self.profile]))
 
     def vehicle_parts(self) -> set[str]:
         """The digests of the parts that a vehicle needs, which leaves out what only the edge runs."""

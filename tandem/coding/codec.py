@@ -1,6 +1,6 @@
 """The interface of a codec."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from tandem.core.frame import Array
 
@@ -21,3 +21,14 @@ class Decoder(Protocol):
 
 class Coder(Encoder, Decoder, Protocol):
     """Both, with no memory: any thread may use it, for any vehicle."""
+
+
+@runtime_checkable
+class StreamCoder(Coder, Protocol):
+    """A codec with memory. Used by itself, it codes key frames."""
+
+    def encoder(self) -> Encoder:
+        """The vehicle's end of a new stream."""
+
+    def decoder(self) -> Decoder:
+        """The edge's end of a new stream."""

@@ -130,8 +130,9 @@ class FeatureCoder:
 
     def levels_of(self, tensor: Array) -> Array:
         """A latent in whole steps, as float32 [cells, channels]."""
-        levels: Array = np.rint(tensor.reshape(self._cells, -1) / self._steps, dtype=np.float32)
-        return np.fmin(np.fmax(levels, -MAX_LEVEL, out=levels), MAX_LEVEL, out=levels)  # type: ignore[no-any-return]
+        rounded = np.rint(tensor.reshape(self._cells, -1) / self._steps, dtype=np.float32)
+        levels: Array = np.fmin(np.fmax(rounded, -MAX_LEVEL), MAX_LEVEL)
+        return levels
 
     def latent_of(self, levels: Array) -> Array:
         """The latent with those levels."""

@@ -12,10 +12,11 @@ from pydantic import ValidationError
 
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import IMAGE, PREPARE, READ, Calibration, FeatureCodec, Float32Codec, H264Codec, decoders
-from tandem.coding.codec import Coder, Decoder, Encoder
+from tandem.coding.changes import ChangeCoder, ChangeTables
+from tandem.coding.codec import Coder, Decoder, Encoder, StreamCoder
 from tandem.coding.features import FeatureCoder, Tables
 from tandem.coding.floats import Float32Coder
-from tandem.coding.h264 import H264Coder, H264Decoder, H264Encoder
+from tandem.coding.h264 import H264Coder
 from tandem.coding.jpeg import JpegCoder
 from tandem.core.answers import Answer, Detections
 from tandem.core.errors import BundleError, InputError, first_fault
@@ -101,22 +102,19 @@ class Model:
     def encoder(self, codec_name: str) -> Encoder:
         """An encoder for one vehicle, whose first payload is a key frame."""
         coder = self.coder(codec_name)
-        return H264Encoder(coder) if isinstance(coder, H264Coder) else coder
+        return coder.encoder() if isinstance(coder, StreamCoder) else coder
 
     def decoder(self, codec_name: str) -> Decoder:
         """A decoder for one vehicle's payloads, in their order. It raises KeyWanted, and never gives a wrong tensor."""
         coder = self.coder(codec_name)
-        return H264Decoder(coder) if isinstance(coder, H264Coder) else coder
+        return coder.decoder() if isinstance(coder, StreamCoder) else coder
 
     def coder(self, name: str) -> Coder:
         """The coder of a codec. For one with memory, it codes key frames."""
         if name not in self._coders:
             codec, task = self.manifest.codecs[name], self.manifest.task
             if isinstance(codec, FeatureCodec):
-                try:
-                    self._coders[name] = FeatureCoder(Tables.model_validate_json(self.bundle.parts[codec.tables]))
-                except ValidationError as error:
-                    raise BundleError(f"The bundle's tables for {name} are damaged: {first_fault(error)}.") from error
+                self._coders[name] = self._feature_coder(name, codec)
             elif isinstance(codec, Float32Codec):
                 self._coders[name] = Float32Coder(codec.shape)
             elif isinstance(codec, H264Codec):
@@ -124,6 +122,16 @@ class Model:
             else:
                 self._coders[name] = JpegCoder(task.width, task.height, codec.quality, codec.scale)
         return self._coders[name]
+
+    def _feature_coder(self, name: str, codec: FeatureCodec) -> Coder:
+        try:
+            tables = Tables.model_validate_json(self.bundle.parts[codec.tables])
+            if codec.changes is None:
+                return FeatureCoder(tables)
+            return ChangeCoder(tables, ChangeTables.model_validate_json(self.bundle.parts[codec.changes]))
+        except ValueError as error:
+            fault = first_fault(error) if isinstance(error, ValidationError) else error
+            raise BundleError(f"The bundle's tables for {name} are damaged: {fault}.") from error
 
 
 class _Work:

@@ -14,12 +14,12 @@ from tandem.runtime.engine import open_engine
 from tandem.runtime.model import Model
 from tandem.training.detection_exam import DetectionExam
 from tandem.training.frames import MIN_FRAMES, examples
-from tandem.training.graft_assembly import LARGE_MODEL, trunk_of, with_large_tail
+from tandem.training.graft_assembly import LARGE_MODEL, trunk_of, with_changes, with_large_tail
 from tandem.training.graft_fitting import fit_graft
 from tandem.training.job import Job
 from tandem.training.large_model import BOXES, LargeModel, open_large_model
 from tandem.training.measuring import measured
-from tandem.training.run_up import run_ups
+from tandem.training.run_up import nearby_pairs, run_ups
 from tandem.training.schedule import Schedule
 from tandem.training.settings import TrainSettings
 from tandem.training.tail_upkeep import on_gpu
@@ -64,6 +64,8 @@ def grafted(bundle: Bundle, large: LargeModel, job: Job, schedule: Schedule) -> 
     bundle = with_large_tail(
         Model(bundle, engine=engine), large, graft, pictures[:: -(-len(pictures) // _TABLE_EXAMPLES)]
     )
+    trained_on = [each for each in job.choices if not each.validates][:_TABLE_EXAMPLES]
+    bundle = with_changes(Model(bundle, engine=engine), nearby_pairs(job.drives, trained_on, task.width, task.height))
     exam, before = DetectionExam(validation, job.truth), run_ups(job.drives, validation, task.width, task.height)
     bundle = measured(bundle, bundle.manifest.strategies, exam, engine, job.camera_frame, on_gpu() or Model, before)
     best = max(

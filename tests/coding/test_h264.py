@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tandem.coding.h264 import H264Coder, H264Decoder, H264Encoder, sealed
+from tandem.coding.chain import Chain
+from tandem.coding.h264 import H264Coder, H264Decoder, H264Encoder
 from tandem.coding.h264_units import START
 from tandem.core.errors import KeyWanted, PayloadError
 from tests.synthetic import HEIGHT, WIDTH, scene
@@ -81,7 +82,7 @@ def test_a_damaged_payload_is_refused_and_the_stream_goes_on(offset, flip, is_cu
 def test_nonsense_with_a_right_checksum_gives_the_right_shape_or_a_payload_error(offset, noise):
     decoder, body = H264Decoder(CODER), STREAMS[0][0][HEADER_BYTES:]
     try:
-        assert decoder.decode(sealed(body[:offset] + noise + body[offset + len(noise) :])).shape == (
+        assert decoder.decode(Chain().seal(body[:offset] + noise + body[offset + len(noise) :])).shape == (
             1,
             HEIGHT,
             WIDTH,
@@ -98,6 +99,8 @@ def test_a_larger_picture_is_refused_before_ffmpeg_sees_it():
     key, body = STREAMS[0][0], larger[HEADER_BYTES:]
     decoder = H264Decoder(CODER)
     decoder.decode(key)
-    for smuggled in (sealed(key[HEADER_BYTES:] + START + body), sealed(body, int.from_bytes(key[1:5], "little"))):
+    after_key = Chain()
+    after_key.accept(key)
+    for smuggled in (Chain().seal(key[HEADER_BYTES:] + START + body), after_key.seal(body)):
         with pytest.raises(PayloadError, match="not one frame"):
             decoder.decode(smuggled)

@@ -126,16 +126,27 @@ def test_h264_is_profiled_and_scored_as_a_running_stream(grafted_path, drive, dr
     model = tandem.load(grafted_path, 1)
     strategy, rows = model.manifest.strategy("large-h264-qp28"), model.bundle.profile.strategies
     assert rows["large-h264-qp36"].bytes < rows[strategy.name].bytes < 0.9 * rows[strategy.name].key_bytes
-    assert rows["large-jpeg-small"].bytes < rows["large-jpeg-q30"].bytes and rows["large-r1"].key_bytes == 0
+    assert rows["large-jpeg-small"].bytes < rows["large-jpeg-q30"].bytes and rows["split1-r1"].key_bytes == 0
     source, labels = open_source(drive), read_labels(drive_labels)
     samples = [(each.image, labels.truth(source, each)) for each in source.frames(range(10))]
     keys = [len(model.begin(image).encode(strategy)) for image, _ in samples]
     assert evaluate(model, samples, [strategy]).strategies[0].bytes < 0.9 * np.mean(keys)
 
 
-def test_a_restart_makes_a_key_frame_that_an_edge_with_no_stream_can_finish(grafted_path, drive):
+def test_the_large_tails_features_stream_in_fewer_bytes_to_the_same_boxes(grafted_path, drive):
     model = tandem.load(grafted_path, 1)
-    strategy, streams = model.manifest.strategy("large-h264-qp32"), model.streams()
+    strategy, streams = model.manifest.strategy("large-r4"), model.streams()
+    assert model.bundle.profile.strategies[strategy.name].bytes < model.bundle.profile.strategies["large-r4"].key_bytes
+    assert model.manifest.codecs["large-r4"].changes in model.manifest.vehicle_parts()
+    for frame in open_source(drive).frames(range(3)):
+        streamed, alone = (model.begin(frame.image, each).answer(strategy)[0] for each in (streams, None))
+        assert np.array_equal(streamed.xyxy, alone.xyxy) and np.array_equal(streamed.scores, alone.scores)
+
+
+@pytest.mark.parametrize("name", ["large-h264-qp32", "large-r2"])
+def test_a_restart_makes_a_key_frame_that_an_edge_with_no_stream_can_finish(grafted_path, drive, name):
+    model = tandem.load(grafted_path, 1)
+    strategy, streams = model.manifest.strategy(name), model.streams()
     images = [each.image for each in open_source(drive).frames(range(3))]
     key, second = (model.begin(each, streams).encode(strategy) for each in images[:2])
     assert not streams.next_is_key(strategy)
@@ -143,7 +154,7 @@ def test_a_restart_makes_a_key_frame_that_an_edge_with_no_stream_can_finish(graf
     with pytest.raises(KeyWanted):
         model.finish(strategy, second)
     streams.restart()
-    assert streams.next_is_key(strategy) and not streams.next_is_key(model.manifest.strategy("large-r1"))
+    assert streams.next_is_key(strategy) and not streams.next_is_key(model.manifest.strategy("split1-r1"))
     assert model.begin(images[2], streams).encode(strategy) == model.begin(images[2]).encode(strategy)
 
 
