@@ -34,8 +34,11 @@ _CONFIG = {
 }
 
 
-class Highway(HighwayEnv):
+class Highway(HighwayEnv):  # type: ignore[misc]
     """A Gymnasium environment. The same seed, actions and delays give the same episode."""
+
+    _on_the_way: list[tuple[float, Action]]  # each with the time in ms at which it is due
+    _frames: list[Pixels]
 
     def __init__(self) -> None:
         super().__init__(_CONFIG, render_mode="rgb_array")
@@ -80,8 +83,8 @@ class Highway(HighwayEnv):
 
     def _reset(self) -> None:
         self._now_ms = 0
-        self._on_the_way: list[tuple[float, Action]] = []
-        self._frames: list[Pixels] = []
+        self._on_the_way = []
+        self._frames = []
         self.road = StraightRoad(self.config["lanes_count"], self.np_random)
         self._create_vehicles()
         self._renew_traffic()

@@ -9,17 +9,17 @@ LANE_WIDTH_M = StraightLane.DEFAULT_WIDTH
 _IN_LANE_M = LANE_WIDTH_M / 2 + 1  # a car this near a lane's centre line counts as in that lane
 
 
-class _Lane(StraightLane):
+class _Lane(StraightLane):  # type: ignore[misc]
     def local_coordinates(self, position: Any) -> tuple[float, float]:
         return position.item(0), position.item(1) - self.start.item(1)
 
 
-class _Network(RoadNetwork):
+class _Network(RoadNetwork):  # type: ignore[misc]
     def get_closest_lane_index(self, position: Any, heading: float | None = None) -> LaneIndex:
         return "0", "1", min(max(round(position.item(1) / LANE_WIDTH_M), 0), len(self.graph["0"]["1"]) - 1)
 
 
-class StraightRoad(Road):
+class StraightRoad(Road):  # type: ignore[misc]
     """Gives the same answers as `Road` on a straight network."""
 
     def __init__(self, lanes: int, random: Any) -> None:

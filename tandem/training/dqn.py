@@ -24,21 +24,27 @@ ActionValues = Callable[[Pixels], Tensor]  # from a batch of observations to [ba
 class DqnSettings(Settings):
     """How the policy learns."""
 
-    decisions: int = Field(100_000, ge=1, le=1_000_000, description="Length of the training. Each takes 8 kB.")
-    warm_up: int = Field(4_000, ge=0, description="Decisions before the first update.")
-    decisions_per_update: float = Field(4.5, gt=0, description="Fewer get more from each drive, and take longer.")
-    batch: int = Field(32, ge=1, le=4096, description="Transitions in an update.")
-    learning_rate: float = Field(5e-4, gt=0, description="Adam's learning rate.")
-    cooling_share: float = Field(0.6, ge=0, le=1, description="The last share of the training, when that falls to 0.")
-    gamma: float = Field(0.92, gt=0, lt=1, description="The discount for each decision.")
-    lookahead: int = Field(3, ge=1, le=20, description="Decisions whose real rewards go into a target.")
-    crash_cost: float = Field(10.0, ge=0, description="Added to a crash's penalty, as gamma hides most of the loss.")
-    shift_px: int = Field(2, ge=0, le=8, description="Pictures move up to this far along the road.")
-    target_rate: float = Field(0.01, gt=0, le=1, description="How far each update moves the target network.")
-    exploring: int = Field(0, ge=0, description="Decisions over which epsilon falls from 1.")
-    epsilon: float = Field(0.1, ge=0, le=1, description="Share of random actions from then on.")
+    decisions: int = Field(default=100_000, ge=1, le=1_000_000, description="Length of the training. Each takes 8 kB.")
+    warm_up: int = Field(default=4_000, ge=0, description="Decisions before the first update.")
+    decisions_per_update: float = Field(
+        default=4.5, gt=0, description="Fewer get more from each drive, and take longer."
+    )
+    batch: int = Field(default=32, ge=1, le=4096, description="Transitions in an update.")
+    learning_rate: float = Field(default=5e-4, gt=0, description="Adam's learning rate.")
+    cooling_share: float = Field(
+        default=0.6, ge=0, le=1, description="The last share of the training, when that falls to 0."
+    )
+    gamma: float = Field(default=0.92, gt=0, lt=1, description="The discount for each decision.")
+    lookahead: int = Field(default=3, ge=1, le=20, description="Decisions whose real rewards go into a target.")
+    crash_cost: float = Field(
+        default=10.0, ge=0, description="Added to a crash's penalty, as gamma hides most of the loss."
+    )
+    shift_px: int = Field(default=2, ge=0, le=8, description="Pictures move up to this far along the road.")
+    target_rate: float = Field(default=0.01, gt=0, le=1, description="How far each update moves the target network.")
+    exploring: int = Field(default=0, ge=0, description="Decisions over which epsilon falls from 1.")
+    epsilon: float = Field(default=0.1, ge=0, le=1, description="Share of random actions from then on.")
     bfloat16: bool = Field(default=True, description="Convolve in bfloat16. Slow on a CPU that lacks it.")
-    seed: int = Field(1, ge=0, description="Sets the episodes, the batches and a new network's weights.")
+    seed: int = Field(default=1, ge=0, description="Sets the episodes, the batches and a new network's weights.")
 
 
 # The shipped policy's two rounds: one that learns to overtake, and one that learns care.

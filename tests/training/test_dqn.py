@@ -3,7 +3,7 @@ import torch
 
 from tandem.lane.experience import Transitions, record
 from tandem.lane.task import Action
-from tandem.models.lane_policy import new_lane_policy
+from tandem.models.lane_policy import VALUES, new_lane_policy
 from tandem.training.dqn import DqnSettings, action_values, td_errors, train_dqn
 
 
@@ -14,13 +14,15 @@ def test_the_online_network_picks_the_next_action_and_the_target_values_it():
     assert errors.tolist() == [2 - (1 + 0.5 * 4), 3 + 10]
 
 
-def test_a_short_training_learns_that_driving_pays():
-    settings = DqnSettings(
-        decisions=60, warm_up=0, decisions_per_update=3, crash_cost=0, batch=4, target_rate=0.5, bfloat16=False
-    )
-    *_, last = train_dqn(settings)
+def test_a_short_training_corrects_a_copy_of_a_network_that_overrates_every_action():
+    torch.manual_seed(0)
+    start = new_lane_policy()
+    torch.nn.init.constant_(start.blocks[VALUES][-1].value.bias, 5)
+    settings = DqnSettings(decisions=60, warm_up=0, batch=4, gamma=0.5, target_rate=0.5, bfloat16=False)
+    *_, last = train_dqn(settings, start)
     experience = record(lambda _: Action.KEEP, 1, [0], epsilon=0)
-    seen = experience.observations(experience.rows[:4])
-    torch.manual_seed(settings.seed)
-    assert last.decisions >= 60
-    assert action_values(last.model)(seen).mean() > action_values(new_lane_policy())(seen).mean() + 0.3
+    batch = experience.transitions(experience.rows[:4], settings.gamma, settings.lookahead)
+    before, after = (
+        td_errors(values, values, batch).abs().mean() for values in map(action_values, (start, last.model))
+    )
+    assert last.decisions >= 60 and after < before / 2
