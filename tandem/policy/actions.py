@@ -14,6 +14,7 @@ from tandem.policy.ladder import Ladder
 from tandem.policy.selector import Observation
 
 PACES = (1, 2, 3, 5, 10)
+_FEW_RUNGS = 48
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,12 +46,15 @@ class ActionGroups:
 def groups_of(ladder: Ladder) -> ActionGroups:
     """Groups that reach every rung of any bundle: the route, the compression and, if answers are carried, the pace.
 
-    A route is an exit, or a tail with the tensor that it starts from and a kind of codec.
+    A route is an exit, or a tail with the tensor that it starts from and a kind of codec. If the rungs are few, each is
+    a route of its own, since a learner misses a route that is good at only one compression.
     """
     routes: dict[object, list[Strategy]] = {}
     for rung in ladder.rungs:
         codec = ladder.manifest.codecs.get(rung.codec or "")
-        route = (rung.tail, codec.kind, next(iter(decoders(codec)), codec.source)) if codec else rung.name
+        route: object = rung.name
+        if codec and len(ladder.rungs) > _FEW_RUNGS:
+            route = (rung.tail, codec.kind, next(iter(decoders(codec)), codec.source))
         routes.setdefault(route, []).append(rung)
     levels = max(map(len, routes.values()))
     thinnest_first = (

@@ -31,14 +31,23 @@ class EdgemlActions:
         self.sizes = (*groups.sizes, len(HOLDS))
         has_confidence = all(ladder.profile.strategies[each.name].confidence for each in ladder.exits)
         self.levels = (len(ladder.exits) - 1) * has_confidence
+        self._passed = {each.name: _exits_passed(ladder, each) for each in set(groups.rungs)}
 
     def decision(self, scores: Array, levels: Array) -> Decision:
         """`scores` has one for each option, and `levels` run from 0 to 1."""
         rung, every = self._groups.chosen(scores)
-        thresholds = (*(levels * _SHUT).tolist(), _SHUT)  # the last exit has none
+        passed = min(self._passed[rung.name], self.levels)
+        thresholds = (*(levels[:passed] * _SHUT).tolist(), *[_SHUT] * (self.levels + 1 - passed))
         if min(thresholds) <= 1:
             rung = GatedStrategy(rung.name, rung.kind, rung.exit, rung.codec, rung.tail, thresholds=thresholds)
         return Decision(rung, every, HOLDS[scores[-len(HOLDS) :].argmax()])
+
+
+def _exits_passed(ladder: Ladder, rung: Strategy) -> int:
+    """How many the vehicle comes by on its way. Those on the edge stay shut: they save little, and trap the learner."""
+    manifest = ladder.manifest
+    steps = {*(manifest.sending_steps(rung) or manifest.vehicle_steps(rung))}
+    return sum(each.name != rung.name and steps.issuperset(manifest.graphs[each.name].inputs) for each in ladder.exits)
 
 
 class EdgemlSelector:

@@ -20,6 +20,7 @@ from tandem.training.ddpg_settings import DdpgSettings
 _CELL_SEEDS = 10**6, 2**62  # clear of those that anything is scored on
 _PULL = 0.15  # the Ornstein-Uhlenbeck process's theta
 _LEAST_DEVIATION = 0.1
+_KNEE = 0.3  # the loss beyond which a reward is about a logarithm
 
 
 class Training(NamedTuple):
@@ -77,7 +78,7 @@ class Learner:
 
     def remember(self, before: Array, action: Array, reward: Array, after: Array) -> None:
         """Stores one transition of the whole team, or any number of a lone agent's."""
-        rows = np.concatenate([before, action, reward[:, None], after], 1)
+        rows = np.concatenate([before, action, _softened(reward)[:, None], after], 1)
         count = len(rows) // self._agents
         places = (self._stored + np.arange(count)) % self._memory.shape[1]
         self._memory[:, places] = rows.reshape(self._agents, count, rows.shape[1])
@@ -93,8 +94,7 @@ class Learner:
         before, action, reward, after = self._fields(
             kept[:, self._random.integers(kept.shape[1], size=self._settings.batch)]
         )
-        # A hopeless action loses a hundred times what good ones differ by, and would take all the critic's attention.
-        reward = np.arcsinh((reward - self._good_reward) / self._reward_unit)
+        reward = (reward - self._good_reward) / self._reward_unit
         fields = (self._scaling.of(before), action, reward, self._scaling.of(after))
         self._team.update(Transitions(*map(torch.from_numpy, fields)))
 
@@ -113,8 +113,12 @@ class Learner:
     def _fit_scales(self, warm_up: Array) -> None:
         before, _, reward, _ = self._fields(warm_up.reshape(-1, warm_up.shape[2]))
         self._scaling = Scaling(before.mean(0), np.maximum(before.std(0), np.float32(_LEAST_DEVIATION)))
-        fair, self._good_reward = np.quantile(reward, [0.75, 0.99]).tolist()
-        self._reward_unit = (self._good_reward - fair) / 4 or float(reward.std()) or 1.0
+        self._good_reward, self._reward_unit = float(np.quantile(reward, 0.95)), float(reward.std()) / 2 or 1.0
 
     def _fields(self, rows: Array) -> list[Array]:
         return np.split(rows, np.cumsum(self._widths[:-1]), -1)
+
+
+def _softened(reward: Array) -> Array:
+    """A hopeless action loses hundreds of times what good ones differ by, and would take all the critic's attention."""
+    return np.where(reward < 0, _KNEE * np.arcsinh(reward / _KNEE), reward)

@@ -18,6 +18,6 @@ class DdpgSettings(Settings):
     warm_up_share: float = Field(0.15, gt=0, lt=1, description="Share of the steps that are random, before any update.")
     episode_steps: int = Field(20, ge=1, description="Steps until routes and conditions are drawn anew.")
     noise: float = Field(1.0, ge=0, description="The Ornstein-Uhlenbeck process's first sigma. It falls to zero.")
-    logit_penalty: float = Field(1e-2, ge=0, description="On the actors' squared outputs, so that they can change.")
+    logit_penalty: float = Field(0.1, ge=0, description="On the actors' squared outputs, so that they can change.")
     bfloat16: bool = Field(default=True, description="Multiply in bfloat16. Slow on a CPU that lacks it.")
     seed: int = Field(0, ge=0, lt=2**32, description="Sets the first weights, the episodes, the noise and the batches.")
