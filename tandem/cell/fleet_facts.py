@@ -25,11 +25,11 @@ class FleetFacts(Record):
     shares_link: bool = True  # whether the vehicles take that rate from each other
     vehicle_speed: float = Field(default=1.0, ge=1e-4, le=1e6)  # the profile's times over the vehicles'
     edge_workers: int = Field(default=1, ge=1, le=256)
-    edge_ms: dict[str, PositiveFloat] = {}  # by strategy, a request's work. Other tails keep the profile's times.
+    edge_ms: dict[str, PositiveFloat] = {}  # by strategy, a request's work. Other tails scale as the quickest.
 
     def cell(self, manifest: Manifest, profile: Profile) -> tuple[Workload, CellSettings]:
         """What `train_policy` and `score` take. InputError if the profile has no accuracies."""
-        workload = self._timed(Workload(manifest, profile))
+        workload, speed = self._timed(Workload(manifest, profile))
         vehicles = min(self.vehicles, _MOST_VEHICLES)
         part, workers = vehicles / self.vehicles, max(1, round(self.edge_workers * vehicles / self.vehicles))
         links = part if self.shares_link else vehicles
@@ -44,20 +44,22 @@ class FleetFacts(Record):
             blocks=max(1, round(REAL.blocks * links)),
             vehicle_speed=self.vehicle_speed,
             edge_workers=workers,
-            edge_speed=self.edge_workers * part / workers,
+            edge_speed=speed * self.edge_workers * part / workers,
         )
 
-    def _timed(self, workload: Workload) -> Workload:
-        """A tail's time is made up in its decoding, which is a step that no vehicle runs."""
-        tails: dict[str | None, list[float]] = {}
+    def _timed(self, workload: Workload) -> tuple[Workload, float]:
+        """The edge's speed is that of its quickest tail. Slower ones get longer decoding, which no vehicle runs."""
         rungs = [each for each in workload.ladder.rungs if each.tail]
         works_ms = {each.name: workload.costs(each.name, each.exit, REAL).edge_work for each in rungs}
+        ratios: dict[str | None, list[float]] = {}
         for each in rungs:
             if each.name in self.edge_ms and works_ms[each.name]:
-                tails.setdefault(each.tail, []).append(self.edge_ms[each.name] / works_ms[each.name])
-        step_ms = dict(workload.profile.step_ms)
-        for each in sorted(rungs, key=lambda rung: workload.profile.strategies[rung.name].accuracy):
-            if scales := tails.get(each.tail):  # of rungs with one codec, the most accurate has the last word
-                step, extra_ms = f"decode:{each.codec}", works_ms[each.name] * (statistics.median(scales) - 1)
-                step_ms[step] = workload.profile.step_ms.get(step, 0.0) + extra_ms
-        return Workload(workload.manifest, workload.profile.model_copy(update={"step_ms": step_ms}))
+                ratios.setdefault(each.tail, []).append(self.edge_ms[each.name] / works_ms[each.name])
+        scales = {tail: statistics.median(each) for tail, each in ratios.items()}
+        least, profile = min(scales.values(), default=1.0), workload.profile
+        step_ms = dict(profile.step_ms)
+        for each in sorted(rungs, key=lambda rung: profile.strategies[rung.name].accuracy):
+            if scale := scales.get(each.tail):  # of rungs with one codec, the most accurate has the last word
+                step = f"decode:{each.codec}"
+                step_ms[step] = profile.step_ms.get(step, 0.0) + works_ms[each.name] * (scale / least - 1)
+        return Workload(workload.manifest, profile.model_copy(update={"step_ms": step_ms})), 1 / least

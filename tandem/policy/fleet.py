@@ -11,6 +11,7 @@ from tandem.policy.offers import Offer
 from tandem.policy.prices import Prices
 from tandem.policy.selector import Observation, Selector
 
+_STREAM_MARGIN = 0.7  # of its bytes, that one more request adds to a stream, since its neighbour shrinks
 _SLOWEST_MS = 3000.0  # between requests, at any price: they are how a vehicle learns that the crowd has gone
 
 
@@ -48,7 +49,8 @@ class StreamingSelector(AutoSelector):
         # An answer gains `own` in its frame, and `carried` * (1 - exp(-x)) until the next comes x fading times later.
         own = lead * (1 - self._carried_share)
         carried = lead * self._carried_share / (1 - math.exp(-frame_ms / _FADING_MS))
-        excess = self._toll(offer, seen, offer.measured.bytes) - own
+        scale = _STREAM_MARGIN * seen.stream_scale if offer.has_memory else seen.payload_scale
+        excess = self._toll(offer, seen, offer.measured.bytes * scale) - own
         if excess <= 0 or excess >= carried:
             return least
         # The best x has x - log(1 + x) = y, which this solves to a few percent.

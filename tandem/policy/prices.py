@@ -7,7 +7,8 @@ from tandem.policy.fleet_policy import FleetPolicy
 from tandem.policy.selector import Observation
 
 _UNTIMED_S = 1.0  # between observations that have no time
-_MOST_QUEUE = 1.0  # deadlines; these two keep a stall from setting a price for long after it
+_IDLE_QUEUE, _USUAL_QUEUE = 0.03, 0.2  # deadlines. An idle edge reports a little, for its batches.
+_MOST_QUEUE = 1.0  # these two keep a stall from setting a price for long after it
 _MOST_CROWD = 20.0
 _SWING_S = 30.0
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples cover the unit evenly, in no rhythm
@@ -22,7 +23,7 @@ class Prices:
         draws = random.Random(seed)
         self.draw, self._phase = draws.random(), draws.random()  # the first is new with each observation, from 0 to 1
         self._policy = policy
-        self._queue = self._crowd = 0.0
+        self._queue = self._crowd = self._memory_s = 0.0
         self._at_s: float | None = None
 
     def update(self, seen: Observation) -> None:
@@ -32,9 +33,11 @@ class Prices:
         if passed_s <= 0:
             return
         self.draw, self._phase = (self.draw + _GOLDEN) % 1, (self._phase + passed_s / _SWING_S) % 1
-        step = 1 - math.exp(-passed_s / policy.damping_s)
+        self._memory_s = min(self._memory_s + passed_s, policy.damping_s)  # a newcomer has little to remember
+        step = 1 - math.exp(-passed_s / self._memory_s)
         self._queue += step * (min(seen.edge_queue_ms / seen.deadline_ms, _MOST_QUEUE) - self._queue)
-        self.request = policy.edge_gain * self._queue
+        queue = max(self._queue - _IDLE_QUEUE, 0.0) / (_USUAL_QUEUE - _IDLE_QUEUE)
+        self.request = policy.edge_gain * queue**policy.edge_power
         if idle_bps := policy.idle_mbps * 1e6:
             # With blocks shared by demand, this is how many others are sending, and each waits for this one's bytes.
             crowd = min(max(idle_bps / seen.rate_bps - 1, 0.0), _MOST_CROWD)
