@@ -5,17 +5,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import yaml
 
 from tandem.demo.plan import FPS, SEGMENT_FRAMES, WINDOW_SEGMENTS
-from tandem.demo.relay import LOOPBACK, Relay, free_port
 from tandem.demo.settings import DemoSettings
 from tandem.launching.description import find_launch_file, read_launch_file
 from tandem.launching.isolation import isolated
 from tandem.launching.processes import Launch
 from tandem.link import fleet
+from tandem.replay.shaper import LOOPBACK, Shaper, free_port
+from tandem.replay.trace import Trace
 
-UP_BPS, DOWN_BPS, DELAY_MS = 1.5e6, 5e6, 10.0
+UP_BPS, RTT_MS = 1.5e6, 20.0
 DEADLINE_MS = 1000 / FPS
 MIN_OBJECTS = 5  # the gate's 20 are for windows of ten times the frames
 _STORE_KBPS = 20_000
@@ -35,7 +37,8 @@ class Stage:
         self._launches: dict[str, Launch] = {}
         self._edge_credentials = fleet.init(work / "fleet")
         self._edge_port = free_port()
-        self.link = stack.enter_context(Relay(self._edge_port, UP_BPS, DOWN_BPS, DELAY_MS))
+        steady = Trace.of_rates("demo", np.array([0.0, 1.0]), np.array([UP_BPS]), is_synthetic=True)
+        self.link = stack.enter_context(Shaper(self._edge_port, steady, RTT_MS))
         self.store.mkdir()
         bundle = settings.bundle and Path(settings.bundle).expanduser()
         self._model = {"bundle": bundle} if bundle else {"store": self.store}

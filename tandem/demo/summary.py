@@ -12,7 +12,7 @@ from tandem.demo.accuracy import Update
 from tandem.demo.learning import verdict
 from tandem.demo.plan import Plan
 from tandem.demo.recording import Played
-from tandem.demo.stage import DEADLINE_MS, DELAY_MS, MIN_OBJECTS, UP_BPS
+from tandem.demo.stage import DEADLINE_MS, MIN_OBJECTS, RTT_MS, UP_BPS
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Result:
         lines = [
             f"Played {self.plan.describe()}.",
             f"The demo plays a weak vehicle: it is held to its first exit, {self.max_exit}.",
-            f"Its link to the edge is a simulated {UP_BPS / 1e6:g} Mbit/s with a {2 * DELAY_MS:g} ms round trip.",
+            f"Its link to the edge is a simulated {UP_BPS / 1e6:g} Mbit/s with a {RTT_MS:g} ms round trip.",
             f"It carries real gRPC with mutual TLS. The deadline is {DEADLINE_MS:g} ms, and the times are measured.",
             "",
             *self._answers(),

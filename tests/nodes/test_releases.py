@@ -8,7 +8,7 @@ from vision_msgs.msg import Detection2DArray
 from nodes.wiring.messages import LATCHED
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import Calibration
-from tandem.demo.relay import free_port
+from tandem.replay.shaper import free_port
 from tandem.updates.parts import PARTS
 from tandem_ros.msg import FrameReport, Health
 from tests.edge.serving import STAND_IN, serving

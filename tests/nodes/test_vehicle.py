@@ -17,9 +17,9 @@ from vision_msgs.msg import Detection2DArray
 
 import tandem
 from nodes.wiring.messages import image_message
-from tandem.demo.relay import free_port
 from tandem.launching.transport import socket_limit_bytes
 from tandem.policy.requirements import Requirements
+from tandem.replay.shaper import free_port
 from tandem.sources.inputs import open_source
 from tandem_ros.msg import FrameReport, Health
 

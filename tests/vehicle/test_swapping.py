@@ -4,8 +4,8 @@ import weakref
 import pytest
 
 from tandem.core.errors import InputError
-from tandem.demo.relay import free_port
 from tandem.policy.requirements import Requirements
+from tandem.replay.shaper import free_port
 from tandem.storage.opening import open_store
 from tandem.updates.status import read_statuses
 from tandem.vehicle.budget import DataBudget
