@@ -15,6 +15,15 @@ Input = Annotated[
 ]
 TOPIC_HELP = "A bag's image topic. By default its only camera's."
 TopicOption = Annotated[str, typer.Option("--topic", metavar="TOPIC", help=TOPIC_HELP, show_default=False)]
+LabelsOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="A COCO data set or a `tandem detect` list. By default a bag's truth, or the oracle's."
+    ),
+]
+TruthTopicOption = Annotated[
+    str, typer.Option(metavar="TOPIC", help="A bag's Detection2DArray of true boxes. By default its `truth`.")
+]
 BundleOption = Annotated[Path, typer.Option("--bundle", metavar="BUNDLE", help="A folder that `tandem train` made.")]
 JsonOption = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Also write the result as JSON.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="Threads for inference. By default the runtime chooses.")]

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import tandem
-from tandem.cli.arguments import BundleOption, Input, JsonOption, Threads, TopicOption, named_inputs
+from tandem.cli.arguments import (
+    BundleOption,
+    Input,
+    JsonOption,
+    LabelsOption,
+    Threads,
+    TopicOption,
+    TruthTopicOption,
+    named_inputs,
+)
 from tandem.core.errors import InputError
 
 if TYPE_CHECKING:
-    from tandem.bundle.manifest import Manifest
-    from tandem.core.frame import Frame
     from tandem.reports.evaluation import Evaluation
-    from tandem.scoring.labels import Labels
-    from tandem.scoring.truth import Truth
-    from tandem.sources.source import Source
 
 _ORACLE_FRAMES = 100
 _TOO_LOW = 3  # 1 is bad input, and 2 a bad command line
@@ -28,16 +30,9 @@ _TOO_LOW = 3  # 1 is bad input, and 2 a bad command line
 def evaluate(
     spec: Input,
     bundle: BundleOption,
-    labels: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="A COCO data set or a `tandem detect` list. By default a bag's truth, or the oracle's."
-        ),
-    ] = None,
+    labels: LabelsOption = None,
     topic: TopicOption = "",
-    truth_topic: Annotated[
-        str, typer.Option(metavar="TOPIC", help="A bag's Detection2DArray of true boxes. By default its `truth`.")
-    ] = "",
+    truth_topic: TruthTopicOption = "",
     min_ap50: Annotated[
         float | None,
         typer.Option(help=f"End with status {_TOO_LOW} if the default strategy, or any --strategy, scores less."),
@@ -59,6 +54,7 @@ def evaluate(
     from tandem.reports import evaluation
     from tandem.reports.output import check_output, write_json
     from tandem.reports.text import describe_evaluation
+    from tandem.reports.truth import given_labels, truth_for
     from tandem.sources.inputs import open_source
     from tandem.sources.prefetch import prefetched
 
@@ -74,14 +70,12 @@ def evaluate(
         raise InputError(f"{source.name} is a live camera, which has no end to score up to. Record a video first.")
     model = tandem.load(bundle, threads)
     strategies = [model.manifest.strategy(name) for name in strategy or ()]
-    given = _given_labels(source, labels, truth_topic)
+    given = given_labels(source, labels, truth_topic)
     covered = given.indices(source) if given else range(count)
     indices = evaluation.choose_indices(covered, count, start, end, max_frames or (None if given else _ORACLE_FRAMES))
     if not indices:
         raise InputError(f"{source.name} has no labelled frame from {start} to {end}. Widen --start and --end.")
-    truth_of, truth = (
-        (lambda frame: given.truth(source, frame), given.description) if given else _oracle(model.manifest)
-    )
+    truth_of, truth = truth_for(source, given, model.manifest)
 
     frames = with_progress(prefetched(source.frames(indices)), len(indices), "Scoring")
     result = evaluation.evaluate(model, ((frame.image, truth_of(frame)) for frame in frames), strategies)
@@ -93,21 +87,6 @@ def evaluate(
         _require(result, [each.name for each in strategies or [model.default_strategy]], min_ap50)
 
 
-def _given_labels(source: Source, file: Path | None, topic_name: str) -> Labels | None:
-    from tandem.scoring.labels import read_labels
-    from tandem.scoring.topic_labels import TopicLabels
-    from tandem.sources.bag_camera import BagCamera
-    from tandem.sources.bag_topics import truth_topic
-
-    if topic_name and (file or not isinstance(source, BagCamera)):
-        raise InputError("--truth-topic is for a ROS 2 bag with no --labels. Leave it out.")
-    if file:
-        return read_labels(file)
-    if isinstance(source, BagCamera) and (topic := truth_topic(source.bag, source.topic.name, topic_name)):
-        return TopicLabels(source.bag, topic)
-    return None
-
-
 def _require(result: Evaluation, names: list[str], min_ap50: float) -> None:
     judged = [each for each in result.strategies if each.name in names]
     failed = [each for each in judged if each.ap50 < min_ap50]
@@ -115,18 +94,3 @@ def _require(result: Evaluation, names: list[str], min_ap50: float) -> None:
     typer.echo(f"\n{'Failed' if failed else 'Passed'}: --min-ap50 is {min_ap50:g}, and {scores}.", err=bool(failed))
     if failed:
         raise typer.Exit(_TOO_LOW)
-
-
-def _oracle(manifest: Manifest) -> tuple[Callable[[Frame], Truth], str]:
-    """The truth by the oracle that taught the bundle, and its description."""
-    from tandem.scoring.truth import truth_from_oracle
-    from tandem.training.labelling import Labeller
-    from tandem.training.settings import DEFAULT_ORACLE
-
-    name = manifest.origin.get("oracle", DEFAULT_ORACLE)
-    labeller = Labeller(name)
-
-    def truth_of(frame: Frame) -> Truth:
-        return truth_from_oracle(labeller.label(frame.image), (frame.image.shape[1], frame.image.shape[0]))
-
-    return truth_of, f"model-labelled, by {name}"

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tandem.cli.arguments import BundleOption, JsonOption, TopicOption, named_inputs
-from tandem.cli.evaluate import _given_labels
+from tandem.cli.arguments import BundleOption, JsonOption, LabelsOption, TopicOption, TruthTopicOption, named_inputs
 from tandem.cli.options import with_options
 from tandem.core.errors import InputError
 from tandem.replay.settings import ReplaySettings
@@ -26,16 +25,9 @@ def replay(
     ],
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write the report, as one page.")] = None,
     json_file: JsonOption = None,
-    labels: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="A COCO data set or a `tandem detect` list. By default a bag's truth, or the oracle's."
-        ),
-    ] = None,
+    labels: LabelsOption = None,
     topic: TopicOption = "",
-    truth_topic: Annotated[
-        str, typer.Option(metavar="TOPIC", help="A bag's Detection2DArray of true boxes. By default its `truth`.")
-    ] = "",
+    truth_topic: TruthTopicOption = "",
     selector: Annotated[
         list[str] | None,
         typer.Option(metavar="module:Class", help="Add a row for your own selector, or for `tandem`. Repeatable."),
@@ -51,6 +43,7 @@ def replay(
     from tandem.replay.report_verdict import judge
     from tandem.replay.trace_files import open_trace
     from tandem.reports.output import check_output, write_json
+    from tandem.reports.truth import given_labels
     from tandem.sources.inputs import open_source
 
     settings = settings.model_copy(update={"selectors": ",".join([*(selector or ()), settings.selectors])})
@@ -67,7 +60,7 @@ def replay(
         from tandem.reports.page import write_page
 
     source, link, opened = open_source(name), open_trace(trace), Bundle.open(bundle.expanduser())
-    result = engine.replay(source, opened, link, _given_labels(source, labels, truth_topic), settings, with_progress)
+    result = engine.replay(source, opened, link, given_labels(source, labels, truth_topic), settings, with_progress)
     verdict = judge(result, opened.manifest)
     typer.echo(describe_replay(result, verdict))
     if json_file:

@@ -13,6 +13,7 @@ from tandem.replay.devices import edge_model
 from tandem.replay.recording import Shot, record
 from tandem.replay.scorecard import Judge
 from tandem.replay.settings import ReplaySettings
+from tandem.reports.truth import truth_for
 from tandem.runtime.model import Model
 from tandem.scoring.class_names import map_classes
 from tandem.scoring.labels import Labels
@@ -20,7 +21,6 @@ from tandem.scoring.precision import truth_counts
 from tandem.scoring.truth import Truth
 from tandem.sources.prefetch import prefetched
 from tandem.sources.source import Source
-from tandem.training.settings import DEFAULT_ORACLE
 
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]  # takes items, their number and a description
 
@@ -40,7 +40,7 @@ def record_stretch(
     """The shots, their judge and what its truth is. With no labels it is the oracle's that taught the bundle."""
     model = edge_model(bundle, settings.threads or None)
     indices, covered = _indices(source, labels, settings, _affordable_frames(model, strategies, labels is None))
-    truth_of, description = _truth(source, bundle, labels)
+    truth_of, description = truth_for(source, labels, bundle.manifest)
     truths: list[Truth | None] = []
 
     def judged() -> Iterator[Frame]:
@@ -78,18 +78,9 @@ def _indices(source: Source, labels: Labels | None, settings: ReplaySettings, us
     if (count := source.count()) is None:
         raise InputError(f"{source.name} is a live camera, which can't be played again. Record a video or a bag first.")
     covered = [
-        each for each in (labels.indices(source) if labels else range(count)) if each >= int(settings.start * count)
+        each for each in (labels.indices(source) if labels else range(count)) if each >= round(settings.start * count)
     ]
     if not covered:
         raise InputError(f"{source.name} has no labelled frame from {settings.start:g} of its length on. Lower start.")
     indices = range(covered[0], covered[-1] + 1)[: settings.frames or usual]
     return indices, {each for each in covered if each in indices}
-
-
-def _truth(source: Source, bundle: Bundle, labels: Labels | None) -> tuple[Callable[[Frame], Truth], str]:
-    if labels is not None:
-        return lambda frame: labels.truth(source, frame), labels.description
-    from tandem.training.labelling import Labeller
-
-    name = bundle.manifest.origin.get("oracle", DEFAULT_ORACLE)
-    return Labeller(name).truth, f"model-labelled, by {name}"

@@ -165,7 +165,7 @@ def test_eval_reads_other_class_names_and_reports_those_that_match_nothing(
 def test_eval_without_labels_asks_the_oracle(run, tmp_path, drive, bundle_path, monkeypatch):
     from tandem.training import labelling
 
-    class Labeller:
+    class Labeller(labelling.Labeller):
         def __init__(self, oracle):
             pass
 
