@@ -29,6 +29,7 @@ from tandem.bundle.folder import Bundle
 from tandem.core.answers import Detections
 from tandem.core.frame import Image
 from tandem.core.strategy import Strategy
+from tandem.models.accelerated import on_gpu
 from tandem.models.hardware import best_device
 from tandem.reports.text import table
 from tandem.runtime.detect import DetectTask, fitted_size
@@ -37,7 +38,6 @@ from tandem.scoring.precision import ROAD_GROUPS, ap50
 from tandem.scoring.truth import in_classes
 from tandem.sources.inputs import open_source
 from tandem.training.large_model import BOXES, LargeDetector
-from tandem.training.tail_upkeep import on_gpu
 
 WANTED_AP50 = 0.85
 LABELLED_SIZE = (1333, 576)

@@ -127,7 +127,7 @@ def learn(material: Material, settings: CloudSettings) -> Outcome:
 def _on_gpu(bundle: Bundle) -> Callable[..., Model] | None:
     if not any(map(bundle.manifest.heavy_graphs, bundle.manifest.strategies)):
         return None
-    from tandem.training.tail_upkeep import on_gpu
+    from tandem.models.accelerated import on_gpu
 
     return on_gpu()
 

@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -11,6 +13,7 @@ from tandem.core.errors import BundleError
 from tandem.core.frame import Array
 from tandem.core.strategy import Strategy
 from tandem.models.batched import BatchedGraphs
+from tandem.models.hardware import best_device
 from tandem.runtime.engine import Engine
 from tandem.runtime.model import Model
 
@@ -51,3 +54,8 @@ class AcceleratedModel(Model):
             step_ms.update(dict.fromkeys(earlier, 0.0))
             step_ms.update({last: 1e3 * (computed_s - start_s), READ: 1e3 * (time.perf_counter() - computed_s)})
         return reply
+
+
+def on_gpu() -> Callable[..., Model] | None:
+    """Makes a model whose heavy tails run on the GPU; None if there is none."""
+    return partial(AcceleratedModel, device=device) if (device := best_device()).type == "cuda" else None

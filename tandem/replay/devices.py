@@ -89,11 +89,9 @@ def measure(side: Side, bundle: Bundle) -> Measurement:
 def edge_model(bundle: Bundle, threads: int | None) -> Model:
     """A model whose heavy tails are on a GPU, if there are torch and a GPU; else a plain Model."""
     if any(map(bundle.manifest.heavy_graphs, bundle.manifest.strategies)) and importlib.util.find_spec("torch"):
-        from tandem.models.accelerated import AcceleratedModel
-        from tandem.models.hardware import best_device
+        from tandem.models.accelerated import on_gpu
 
-        if (device := best_device()).type != "cpu":
-            return AcceleratedModel(bundle, device, threads)
+        return (on_gpu() or Model)(bundle, threads=threads)
     return Model(bundle, threads)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import LARGE_TAIL
 from tandem.core.frame import Image
+from tandem.models.accelerated import on_gpu
 from tandem.models.hardware import best_device, keep_freed_memory
 from tandem.runtime.detect import fitted_size, resize
 from tandem.runtime.engine import open_engine
@@ -22,7 +23,6 @@ from tandem.training.measuring import measured
 from tandem.training.run_up import nearby_pairs, run_ups
 from tandem.training.schedule import Schedule
 from tandem.training.settings import TrainSettings
-from tandem.training.tail_upkeep import on_gpu
 
 _MAX_BYTES = 4_000_000_000  # of pictures
 _TABLE_EXAMPLES = 200

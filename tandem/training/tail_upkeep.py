@@ -1,11 +1,7 @@
 """What an update does for its parent's large tail."""
 
-from collections.abc import Callable
-from functools import partial
-
 from tandem.bundle.folder import Bundle
-from tandem.models.accelerated import AcceleratedModel
-from tandem.models.hardware import best_device
+from tandem.models.accelerated import on_gpu
 from tandem.runtime.engine import open_engine
 from tandem.runtime.model import Model
 from tandem.training.course import Course
@@ -19,11 +15,6 @@ from tandem.training.schedule import Schedule
 
 _FITTING_SHARE = 0.4  # of the time that is left, if the tail is measured after it
 _LEAST_STEPS = 200
-
-
-def on_gpu() -> Callable[..., Model] | None:
-    """Makes a model whose heavy tails run on the GPU; None if there is none."""
-    return partial(AcceleratedModel, device=device) if (device := best_device()).type == "cuda" else None
 
 
 def can_measure_tail(bundle: Bundle) -> bool:
