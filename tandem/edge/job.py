@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -28,11 +28,12 @@ class Job:
     tail: Tail | None = None  # None for the pretrained model
     tensor: Array | None = None  # its payload, if that was decoded on arrival
     output: Array | None = None  # a batch's tensor for it, which is still to be read
+    clock: Callable[[], float] = time.monotonic
 
     @property
     def waited_ms(self) -> float:
         """The time since it arrived."""
-        return (time.monotonic() - self.arrived_s) * 1e3
+        return (self.clock() - self.arrived_s) * 1e3
 
     @property
     def slack_ms(self) -> float:

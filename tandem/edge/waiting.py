@@ -22,13 +22,14 @@ _VEHICLES_REMEMBERED = 8192
 class WorkTime(Recent[float]):
     """The ms that one model's last requests took."""
 
-    def __init__(self, first_ms: float = 0.0) -> None:
+    def __init__(self, first_ms: float = 0.0, clock: Callable[[], float] = time.monotonic) -> None:
         super().__init__(_WORK_SAMPLES, _WORK_MEMORY_S)
         self._first_ms = first_ms
+        self._clock = clock
 
     def expected_ms(self) -> float:
         """The median over the last second, or 0."""
-        return quantile(self.values(time.monotonic()), 0.5, 0.0)
+        return quantile(self.values(self._clock()), 0.5, 0.0)
 
     def usual_ms(self) -> float:
         """The median, however long ago."""
@@ -38,8 +39,9 @@ class WorkTime(Recent[float]):
 class FairQueue:
     """The vehicle that has had the least work time goes next. Whichever job has to make way is skipped."""
 
-    def __init__(self, limit: int, workers: int = 1) -> None:
+    def __init__(self, limit: int, workers: int = 1, clock: Callable[[], float] = time.monotonic) -> None:
         self._limit = limit
+        self._clock = clock
         self._shares = Shares(workers)
         self._lines: dict[str, list[Job]] = {}  # oldest first; none is empty
         # Start-time fair queueing: a vehicle's turn comes at the work that it has had, and idling earns it nothing.
@@ -55,12 +57,12 @@ class FairQueue:
     def load(self) -> float:
         """The work that is asked for, as a share of what can be done."""
         with self._changed:
-            return self._shares.load(time.monotonic())
+            return self._shares.load(self._clock())
 
     def share_ms(self, vehicle: str, cost_ms: float) -> float:
         """The time that a vehicle should leave between requests of that cost; 0 unless the queue is overloaded."""
         with self._changed:
-            return self._shares.share_ms(vehicle, cost_ms, time.monotonic())
+            return self._shares.share_ms(vehicle, cost_ms, self._clock())
 
     def put(self, job: Job) -> None:
         """Adds a job, unless it would be late even if it began now."""
@@ -68,7 +70,7 @@ class FairQueue:
             if self._is_closed or job.slack_ms <= 0:
                 self._skip(job)
                 return
-            self._shares.ask(job.vehicle, job.cost_ms, time.monotonic())
+            self._shares.ask(job.vehicle, job.cost_ms, self._clock())
             if len(self._turns_ms) > _VEHICLES_REMEMBERED:
                 self._turns_ms = {name: self._turns_ms[name] for name in self._lines}
             self._turns_ms[job.vehicle] = max(self._turns_ms.get(job.vehicle, 0.0), self._turn_ms)
@@ -86,7 +88,7 @@ class FairQueue:
     def turn_away(self, job: Job) -> None:
         """Skips a job that there was no time to decode. It still counts as asked for."""
         with self._changed:
-            self._shares.ask(job.vehicle, job.cost_ms, time.monotonic())
+            self._shares.ask(job.vehicle, job.cost_ms, self._clock())
             self._skip(job)
 
     def take(self) -> Job | None:

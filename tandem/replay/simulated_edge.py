@@ -8,11 +8,9 @@ from functools import partial
 from tandem.core.strategy import Strategy
 from tandem.edge.job import Job
 from tandem.edge.settings import EdgeSettings
-from tandem.edge.shares import Shares
 from tandem.edge.waiting import FairQueue, WorkTime
 from tandem.link import wire
 from tandem.link.wire import Reply, Request, Status
-from tandem.policy.recent import quantile
 from tandem.replay.clock import VirtualClock
 from tandem.replay.network import Respond
 from tandem.replay.recorded_model import KEY_FRAME, PAYLOAD, RecordedModel
@@ -55,58 +53,41 @@ class SimulatedEdge:
 
 class _Tail:
     def __init__(self, strategy: Strategy, lane: _Lane, work_ms: float) -> None:
-        self.strategy, self.lane, self.work_ms, self.recent = strategy, lane, work_ms, WorkTime(work_ms)
+        self.strategy, self.lane, self.work_ms = strategy, lane, work_ms
+        self.recent = WorkTime(work_ms, lane.clock)
 
 
 class _Job(Job):
     """Its reply goes straight to the simulated link, so it has no future to wait for."""
 
     def __init__(self, clock: VirtualClock, request: Request, tail: _Tail, body: bytes, respond: Respond) -> None:
-        self.vehicle, self.request, self.arrived_s = "", request, clock.now_s
-        self.cost_ms, self.expected_ms = tail.work_ms, quantile(tail.recent.values(clock.now_s), 0.5, 0.0)
-        self.recent, self.body, self._clock, self._respond = tail.recent, body, clock, respond
-
-    @property
-    def waited_ms(self) -> float:
-        return (self._clock.now_s - self.arrived_s) * 1e3
+        self.vehicle, self.request, self.arrived_s, self.clock = "", request, clock.now_s, clock
+        self.cost_ms, self.expected_ms = tail.work_ms, tail.recent.expected_ms()
+        self.recent, self.body, self._respond = tail.recent, body, respond
 
     def answer(self, reply: Reply) -> None:
         self._respond(reply.encode())
 
 
-class _Shares(Shares):
-    """It goes by the virtual clock, whatever time the queue gives it."""
-
+class _Lane:
     def __init__(self, clock: VirtualClock, workers: int) -> None:
-        super().__init__(workers)
-        self._clock = clock
-
-    def ask(self, vehicle: str, cost_ms: float, now_s: float) -> None:
-        super().ask(vehicle, cost_ms, self._clock.now_s)
-
-    def load(self, now_s: float) -> float:
-        return super().load(self._clock.now_s)
-
-
-class _Lane(FairQueue):
-    def __init__(self, clock: VirtualClock, workers: int) -> None:
-        super().__init__(EdgeSettings().queue_limit, workers)
-        self._clock, self._shares, self._idle_workers = clock, _Shares(clock, workers), workers
+        self.clock, self._idle_workers = clock, workers
+        self._queue = FairQueue(EdgeSettings().queue_limit, workers, clock)
 
     def serve(self, job: _Job) -> None:
-        self.put(job)
+        self._queue.put(job)
         self._start_work()
-        if len(self):
-            self._clock.at(self._clock.now_s + job.slack_ms / 1e3, partial(self.drop, job))
+        if len(self._queue):
+            self.clock.at(self.clock.now_s + job.slack_ms / 1e3, partial(self._queue.drop, job))
 
     def _start_work(self) -> None:
-        while self._idle_workers and len(self) and isinstance(job := self.take_if(lambda _: True), _Job):
+        while self._idle_workers and isinstance(job := self._queue.take_if(lambda _: True), _Job):
             self._idle_workers -= 1
             reply = Reply(Status.ANSWERED, job.request.frame, job.waited_ms, job.cost_ms, job.body)
-            self._clock.at(self._clock.now_s + job.cost_ms / 1e3, partial(self._finish, job, reply))
+            self.clock.at(self.clock.now_s + job.cost_ms / 1e3, partial(self._finish, job, reply))
 
     def _finish(self, job: _Job, reply: Reply) -> None:
-        job.recent.add(reply.work_ms, self._clock.now_s)
+        job.recent.add(reply.work_ms, self.clock.now_s)
         job.answer(reply)
         self._idle_workers += 1
         self._start_work()
