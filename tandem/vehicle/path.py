@@ -155,6 +155,9 @@ class FramePath:
             strategy, fallback = answerer.choose(self._observer, obstacle, age_ms, now_s)
             sends = strategy.kind != "local" and obstacle is None
             waits = strategy.wait_ms > 0 and (sends or (answerer.carries and obstacle in (None, "link_busy")))
+            for earlier in self._turns:  # under a longer deadline, it would hold this frame up
+                if earlier.give_up_s > arrival.at_s + answerer.longest_wait_ms / 1e3:
+                    earlier.stop_waiting("late")
             self._turns.append(Turn(next(self._numbers), arrival, answerer, strategy, fallback, age_ms, sends, waits))
             return self._turns[-1]
 

@@ -309,3 +309,13 @@ def test_a_selector_is_told_the_last_latency_and_link_time():
     world.drive(1)
     seen = world.path._observer.observation({}, 90, 0, True, world.path._clock())
     assert (seen.latency_ms, seen.link_ms) == pytest.approx((4.5 + 20 + 2, 20), abs=0.1)
+
+
+def test_a_shorter_deadline_is_kept_although_an_earlier_frame_could_wait_longer():
+    world = World(strategy="split1", deadline_ms=2000)
+    world.jitter_ms = 1500
+    world.drive(1 / 15)
+    world.path.use(world.own(strategy="split1"))
+    world.drive(2)
+    first, *later = world.outcomes
+    assert first.answered_by == "vehicle" and max(each.age_ms for each in later) <= 100
