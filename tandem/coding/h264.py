@@ -6,13 +6,15 @@ from fractions import Fraction
 
 import av
 import cv2
+from av.codec.codec import UnknownCodecError
 from av.video.codeccontext import VideoCodecContext
 
 from tandem.coding.chain import Chain
 from tandem.coding.h264_units import START, check_units, without_notes
-from tandem.core.errors import KeyWanted, PayloadError
+from tandem.core.errors import InputError, KeyWanted, PayloadError
 from tandem.core.frame import Array
 
+_ENCODER = "libx264"
 _NOMINAL_FPS = 15  # at a constant quantiser it changes no picture
 # A key frame gets the others' quantiser: every loss costs one, and quality is then level from the first frame on.
 # A detector gains nothing from the grain that `psy` keeps for the eye.
@@ -49,7 +51,13 @@ class H264Encoder:
 
     def __init__(self, coder: H264Coder) -> None:
         self._coder = coder
-        self._context: VideoCodecContext = av.CodecContext.create("libx264", "w")  # type: ignore[assignment]
+        try:
+            self._context: VideoCodecContext = av.CodecContext.create(_ENCODER, "w")  # type: ignore[assignment]
+        except UnknownCodecError as error:
+            raise InputError(
+                f"The bundle sends H.264, and PyAV's FFmpeg lacks {_ENCODER}. Its wheel has that: "
+                "run `pip install --force-reinstall --only-binary av 'av<19'`."
+            ) from error
         self._context.width, self._context.height = coder.sent_size
         self._context.pix_fmt, self._context.thread_count = "yuv420p", 1
         self._context.time_base = Fraction(1, _NOMINAL_FPS)

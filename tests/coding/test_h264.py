@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tandem.coding.chain import Chain
 from tandem.coding.h264 import H264Coder, H264Decoder, H264Encoder
 from tandem.coding.h264_units import START
-from tandem.core.errors import KeyWanted, PayloadError
+from tandem.core.errors import InputError, KeyWanted, PayloadError
 from tests.synthetic import HEIGHT, WIDTH, scene
 
 CODER = H264Coder(WIDTH, HEIGHT, 30, 0.5)
@@ -104,3 +104,9 @@ def test_a_larger_picture_is_refused_before_ffmpeg_sees_it():
     for smuggled in (Chain().seal(key[HEADER_BYTES:] + START + body), after_key.seal(body)):
         with pytest.raises(PayloadError, match="not one frame"):
             decoder.decode(smuggled)
+
+
+def test_an_ffmpeg_without_the_encoder_is_named(monkeypatch):
+    monkeypatch.setattr("tandem.coding.h264._ENCODER", "libx999")
+    with pytest.raises(InputError, match="lacks libx999"):
+        CODER.encoder()
