@@ -1,4 +1,4 @@
-"""A toy bundle with an H.264 strategy and a heavy one, a GPU that isn't one, and a vehicle's calls."""
+"""A toy bundle with both codecs with memory and a heavy tail, a GPU that isn't one, and a vehicle's calls."""
 
 import queue
 
@@ -6,30 +6,37 @@ import numpy as np
 
 from tandem.bundle.folder import Bundle, digest
 from tandem.bundle.manifest import HEAVY_FLOPS, H264Codec
+from tandem.coding.changes import ChangeTables
+from tandem.coding.features import Tables
 from tandem.core.strategy import Strategy
 from tandem.link import wire
 from tandem.link.client import GrpcTransport
 from tandem.link.wire import Reply, Request
 from tandem.runtime.model import Model
 from tests.edge.serving import PATIENCE_S
-from tests.policy.toy import picture, toy_bundle
+from tests.policy.toy import SIDE, picture, toy_bundle
 
 
 def streamed_bundle():
     toy = toy_bundle()
     old, measured = toy.manifest, toy.profile.strategies
     profile = toy.profile.model_copy(
-        update={"strategies": measured | dict.fromkeys(("h264", "heavy"), measured["jpeg"])}
+        update={"strategies": measured | dict.fromkeys(("h264", "heavy", "changes"), measured["jpeg"])}
     )
     stored = profile.model_dump_json().encode()
     added = Strategy("h264", "pixels", "exit1", "h264", "exit3"), Strategy("heavy", "pixels", "exit1", "jpeg", "large")
+    added += (Strategy("changes", "split", "exit1", "changes", "exit3"),)
+    latents = np.linspace(0, 1, SIDE * SIDE * 3).reshape(1, SIDE, SIDE, 3)
+    tables = ChangeTables.fit(Tables.model_validate_json(toy.parts[old.codecs["split1"].tables]), latents, latents)
+    part = tables.model_dump_json().encode()
+    features = old.codecs["split1"].model_copy(update={"changes": digest(part)})
     changes = {
         "graphs": old.graphs | {"large": old.graphs["exit2"].model_copy(update={"flops": int(HEAVY_FLOPS)})},
-        "codecs": old.codecs | {"h264": H264Codec(qp=20)},
+        "codecs": old.codecs | {"h264": H264Codec(qp=20), "changes": features},
         "strategies": (*old.strategies, *added),
         "profile": digest(stored),
     }
-    return Bundle.of(old.model_copy(update=changes), {**toy.parts, digest(stored): stored})
+    return Bundle.of(old.model_copy(update=changes), {**toy.parts, digest(stored): stored, digest(part): part})
 
 
 class OneByOne:

@@ -31,7 +31,7 @@ def server(streamed, children, request):
     assert all(each.poll() is not None for each in children)
 
 
-@pytest.mark.parametrize("name", ["h264", "split1", "jpeg"])
+@pytest.mark.parametrize("name", ["h264", "changes", "split1", "jpeg"])
 def test_vehicles_with_the_same_stream_number_each_get_their_own_answers(server, caller, name):
     vehicles = caller(server), caller(server)
     streams = [each.payloads(name, labels) for each, labels in zip(vehicles, ([0, 1, 2], [2, 2, 0]), strict=True)]
@@ -48,30 +48,32 @@ def test_no_vehicle_can_follow_on_from_anothers_frame(server, caller):
     assert first.ask("h264", payloads[1]).body == wanted[1]
 
 
-def test_a_lost_frame_costs_a_key_frame_and_a_skipped_one_nothing(server, caller):
+@pytest.mark.parametrize("name", ["h264", "changes"])
+def test_a_lost_frame_costs_a_key_frame_and_a_skipped_one_nothing(server, caller, name):
     vehicle = caller(server)
-    payloads, wanted = vehicle.payloads("h264", [0, 1, 2, 0, 1])
-    vehicle.ask("h264", payloads[0])
-    assert vehicle.ask("h264", payloads[1], left_ms=0).status == Status.SKIPPED
-    assert vehicle.ask("h264", payloads[2]).body == wanted[2]
-    lacking = vehicle.ask("h264", payloads[4], frame=4)
+    payloads, wanted = vehicle.payloads(name, [0, 1, 2, 0, 1])
+    vehicle.ask(name, payloads[0])
+    assert vehicle.ask(name, payloads[1], left_ms=0).status == Status.SKIPPED
+    assert vehicle.ask(name, payloads[2]).body == wanted[2]
+    lacking = vehicle.ask(name, payloads[4], frame=4)
     assert (lacking.status, lacking.frame, lacking.refusal) == (Status.KEY_WANTED, 4, "")
-    assert vehicle.ask("h264", payloads[0]).body == wanted[0]
+    assert vehicle.ask(name, payloads[0]).body == wanted[0]
 
 
-def test_frames_that_overtake_each_other_are_decoded_in_their_order(server, caller, monkeypatch):
+@pytest.mark.parametrize("name", ["h264", "changes"])
+def test_frames_that_overtake_each_other_are_decoded_in_their_order(server, caller, name, monkeypatch):
     monkeypatch.setattr("tandem.edge.streams._OVERTAKEN_S", PATIENCE_S)
     monkeypatch.setattr("tandem.edge.waiting.STALE_MS", 1e6)
     vehicle = caller(server)
-    payloads, wanted = vehicle.payloads("h264", [0, 1, 2, 0])
+    payloads, wanted = vehicle.payloads(name, [0, 1, 2, 0])
     for frame in (3, 1, 2, 0):
-        vehicle.send("h264", payloads[frame], frame)
+        vehicle.send(name, payloads[frame], frame)
     assert {each.frame: each.body for each in (vehicle.reply() for _ in wanted)} == dict(enumerate(wanted))
 
 
 def test_a_malformed_payload_is_refused_and_the_next_is_answered(server, caller):
     vehicle = caller(server)
-    for name in ("h264", "split1", "jpeg"):
+    for name in ("h264", "changes", "split1", "jpeg"):
         (payload,), (wanted,) = vehicle.payloads(name, [1])
         assert vehicle.ask(name, b"junk").status == Status.MALFORMED
         assert vehicle.ask(name, payload).body == wanted
