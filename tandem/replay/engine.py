@@ -28,7 +28,6 @@ from tandem.scoring.precision import Tally, truth_counts
 from tandem.sources.source import Source
 
 _SAMPLES = 4
-_FEW_BOXES = 30
 
 
 def replay(
@@ -45,6 +44,8 @@ def replay(
         raise InputError(
             f"The bundle's task is to {manifest.task.kind}. A replay scores boxes, so give one that detects."
         )
+    if settings.fps and source.fps:
+        raise InputError(f"fps is for images, and {source.name} has {source.fps:.3g} frames a second. Leave it out.")
     wanted = _rows_wanted(manifest, settings)
     vehicle, edge = times_for("vehicle", settings.vehicle, bundle), times_for("edge", settings.edge, bundle)
     fixed = {requirements.strategy for requirements, _ in wanted.values()}
@@ -64,6 +65,7 @@ def replay(
         input_name=source.name,
         bundle_id=bundle.id,
         truth=truth,
+        class_boxes=truth_counts([each for each in judge.truths if each is not None], judge.groups),
         settings=settings,
         trace=TraceSummary(trace.name, trace.is_synthetic, trace.duration_s, trace.mean_bps, trace.longest_outage_s),
         vehicle_timing=vehicle.timing,
@@ -72,6 +74,7 @@ def replay(
         drive_frames=len(shots),
         input_frames=source.count() or 0,
         fps=1 / statistics.fmean(each.interval_s for each in shots),
+        is_fps_assumed=not (source.fps or settings.fps),
         duration_s=duration_s,
         frames=len(arrivals_s),
         bin_s=bin_s,
@@ -122,6 +125,7 @@ def _row(name: str, manifest: Manifest, plan: Plan, played: Played) -> Row:
         budget_gb=plan.budget_gb,
         streaming_ap50=score.ap50(),
         class_ap50=score.ap50s[0],
+        ap50_without_part=score.ap50_without_part,
         late_share=score.late_share,
         p50_ms=score.p50_ms,
         p99_ms=score.p99_ms,
@@ -170,10 +174,6 @@ def _samples(
 
 def _notes(drive: Drive, strategies: Sequence[Strategy], settings: ReplaySettings) -> Iterator[str]:
     yield "The stretch plays in a loop. At each seam the scene cuts and the tracks start again, for every row alike."
-    counts = truth_counts([each for each in drive.judges[0].truths if each is not None], drive.judges[0].groups)
-    if rare := ", ".join(f"{name} ({count})" for name, count in counts.items() if count < _FEW_BOXES):
-        yield f"AP50 is the mean over classes, and chance sways those with few true boxes: {rare}. Take more frames."
-    yield "On frames that the bundle was trained on, the vehicle's own exits look better than they are."
     yield (
         "The uplink is one queue that loses nothing, with the headers of TCP, TLS and HTTP/2. Replies take half the "
         "round trip, whatever their size, and the edge serves no other vehicle."

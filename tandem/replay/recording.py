@@ -12,11 +12,11 @@ import numpy as np
 from tandem.core.frame import Array, Frame
 from tandem.core.strategy import Strategy
 from tandem.runtime.model import Inference, Model
+from tandem.sources.playback import STILLS_FPS
 
 GAPS = (1, 2, 4, 8)  # in frames, between a payload and the one that it refers to
 _UNRELATED_GAP = 32  # from here on, a payload is taken to be as large as a key frame
 _LONGEST_INTERVAL_S = 2.0  # a longer one is a pause in the recording
-_STILLS_FPS = 10.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +39,14 @@ class Shot:
         return sizes[0] if gap == 1 else round(np.interp(math.log2(gap), np.log2([*GAPS, _UNRELATED_GAP]), sizes))
 
 
-def record(model: Model, strategies: Sequence[Strategy], frames: Iterable[Frame], fps: float | None) -> list[Shot]:
-    """A clip of consecutive frames, as far apart as their stamps say. Strategies share each frame's trunk."""
+def record(
+    model: Model, strategies: Sequence[Strategy], frames: Iterable[Frame], fps: float | None, stills_fps: float = 0.0
+) -> list[Shot]:
+    """A clip of consecutive frames, as far apart as their stamps say, if their source has an `fps`."""
     seen = list(_outputs(model, strategies, frames))
     intervals_s = np.diff([stamp_ns for _, stamp_ns, *_ in seen]) / 1e9
     is_usable = (intervals_s > 0) & (intervals_s <= _LONGEST_INTERVAL_S) & (fps is not None)
-    usual_s = float(np.median(intervals_s[is_usable])) if is_usable.any() else 1 / (fps or _STILLS_FPS)
+    usual_s = float(np.median(intervals_s[is_usable])) if is_usable.any() else 1 / (fps or stills_fps or STILLS_FPS)
     lengths_s = [*np.where(is_usable, intervals_s, usual_s).tolist(), usual_s]
     starts_s = [0.0, *itertools.accumulate(lengths_s)]
     return [

@@ -7,8 +7,8 @@ import cv2
 
 from tandem.core.frame import Image
 from tandem.replay import report_charts as charts
-from tandem.replay.report_text import HEADING, cells, describe_run, drive_name, leading_rows, share
-from tandem.replay.report_verdict import Verdict, caveats, gigabytes, is_affordable, noise, points
+from tandem.replay.report_text import HEADING, caveats, cells, describe_run, drive_name, leading_rows, share
+from tandem.replay.report_verdict import Verdict, gigabytes, is_affordable, points
 from tandem.replay.results import ReplayResult, Row, Sample, Timeline
 from tandem.reports.overlay import draw
 from tandem.reports.page import Block, Facts, Figures, Finding, Page, Pictures, Plot, Section, Table
@@ -57,9 +57,10 @@ def _figures(result: ReplayResult, row: Row, local: Row) -> Figures:
 def _side_by_side(result: ReplayResult, leading: list[Row], compared: list[Row]) -> Iterator[Block]:
     settings = result.settings
     yield (
-        "Accuracy is streaming AP50, out of 100: every camera frame is scored against the newest answer that was "
-        "published by its deadline. A selector such as auto picks a strategy for each frame. An exit is the vehicle "
-        "alone. Each other row sends by one fixed strategy, and still has the tracker and the vehicle's own answer."
+        "Accuracy is streaming AP50, out of 100: every camera frame is scored against its own answer if that was in "
+        "time, or else the newest by its deadline. A selector such as auto picks a strategy for each frame. An exit "
+        "is the vehicle alone. Each other row sends by one fixed strategy, and still has the tracker and the vehicle's "
+        "own answer."
     )
     yield Plot(charts.ranking(leading, compared), "The selectors, and the best of each kind.", wide=True)
     rows = [[*HEADING, "edge helped"]]
@@ -73,8 +74,11 @@ def _side_by_side(result: ReplayResult, leading: list[Row], compared: list[Row])
     )
     yield Table(rows, note, list(map(charts.shown_name, compared)))
     if compared and len(classes := compared[0].class_ap50) > 1:
-        by_class = [[name, *(points(each.class_ap50[name]) for each in compared)] for name in classes]
-        yield Table([["AP50 by class", *map(charts.shown_name, compared)], *by_class])
+        by_class = [
+            [name, f"{result.class_boxes[name]:,}", *(points(each.class_ap50[name]) for each in compared)]
+            for name in classes
+        ]
+        yield Table([["AP50 by class", "true boxes", *map(charts.shown_name, compared)], *by_class])
 
 
 def _along_the_trace(result: ReplayResult, followed: Row | None) -> Iterator[Block]:
@@ -138,6 +142,7 @@ def _method(result: ReplayResult) -> Facts:
         "Vehicle's times": vehicle.description,
         "Edge's times": edge.description,
         "Verdict": "Offloading pays if a row beats the best exit by a point or more, and by more than chance could "
-        f"give, within the budget. A rule of thumb puts chance at {points(noise(result))} points for this stretch.",
+        "give, within the budget. The interval is a paired jackknife: both rows are scored again with each part of the "
+        "stretch left out in turn. It speaks of driving like this stretch's, on this trace.",
     }
     return Facts([*facts.items(), *(("Limits" * (not number), each) for number, each in enumerate(result.notes))])

@@ -1,16 +1,18 @@
 """Whether offloading pays, in sentences that are true of one replay."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tandem.bundle.manifest import Manifest
+from tandem.replay.chance import FEWEST_PARTS, PART_S, common_gain, gain, interval, margin, rare_classes
 from tandem.replay.results import ReplayResult, Row
 
 _LEAST_GAIN = 0.01  # of AP50; less isn't worth a server, however sure it is
 _BUDGET_SLACK = 1.1  # a vehicle that is held to its budget may run this far ahead of its pace in one short run
-_NOISE_IN_A_SECOND = 0.15  # of AP50: about two standard deviations of the gap between two detectors on real drives
+_OVERLOOKED_GAIN = 0.03  # a stretch whose interval reaches this far can't say that offloading doesn't pay
 _GRAFT = "Training with --large-tail gives the edge a large model."
+_LONGER = "Replay a longer stretch, with --frames or a longer drive."
+_NO_GAIN = "Offloading doesn't pay here."
 _NEVER = "No row got an answer from the edge that it could use."
 
 
@@ -24,9 +26,14 @@ class Verdict:
     row: Row | None = None
     local: Row | None = None
 
+    @property
+    def gain_interval(self) -> tuple[float, float] | None:
+        """The 95% interval of `row`'s gain over `local`; None without those, or if the stretch is too short."""
+        return self.row and self.local and interval(self.row, self.local)
+
 
 def judge(result: ReplayResult, manifest: Manifest) -> Verdict:
-    """Offloading pays if it beats the best local exit by a point and by more than the noise, within the budget."""
+    """Offloading pays if it beats the best local exit by a point and by more than chance, within the budget."""
     rows = sorted(result.rows.values(), key=lambda each: -each.streaming_ap50)
     local = next((each for each in rows if each.kind == "local"), None)
     offloading = [each for each in rows if each.kind != "local"]
@@ -41,50 +48,39 @@ def judge(result: ReplayResult, manifest: Manifest) -> Verdict:
         return Verdict(None, "No verdict: there is nothing to compare.", (reason,), None, local)
 
     helped = [each for each in offloading if each.helped_share > 0]
-    gaining = [each for each in helped if _gain(each, local) >= _LEAST_GAIN]
-    clear = [each for each in gaining if _gain(each, local) > noise(result)]
-    affordable = [each for each in clear if is_affordable(result, each)]
-    budget = f"the budget of {result.settings.monthly_budget_gb:g} GB a month"
-    pays: bool | None
-    if affordable:
-        pays, row = True, _preferred(affordable)
-        headline = "Offloading pays." if row.kind == "selector" else f"Offloading pays, with the strategy {row.name}."
-    elif clear and any(is_affordable(result, each) for each in gaining):
-        pays, row, headline = None, _preferred(clear), f"Offloading pays above {budget}, and may within it."
-    elif clear:
-        pays, row, headline = False, _preferred(clear), f"Offloading pays only above {budget}."
-    elif gaining:
-        pays, row, headline = None, _preferred(gaining), "Offloading may pay, but this drive can't show it."
-    else:
-        pays, row, headline = False, (helped or offloading)[0], "Offloading doesn't pay here."
-
-    reasons = [f"{_comparison(row, local)} {_cost(result, row)}" if helped else _NEVER]
-    if gaining and not clear:
-        reasons.append("That gain is inside the noise. Replay a longer stretch, with --frames or a longer drive.")
-    reasons += _rivals(result, row, local, offloading) if helped else ()
-    reasons += () if gaining else _cause(result)
+    pays, headline, row = _decided(result, helped, local) if helped else (False, _NO_GAIN, offloading[0])
+    reasons = [_NEVER]
+    if helped:
+        reasons = [f"{_comparison(row, local)} {_cost(result, row)}", " ".join(_sureness(result, row, local))]
+        reasons += [_LONGER] if pays is None else ()
+        reasons += _rivals(result, row, local, offloading)
+    reasons += () if helped and gain(row, local) >= _LEAST_GAIN else _cause(result)
     if not any(each.tail and each.tail not in _exits(manifest) for each in manifest.strategies):
         reasons.append(f"This bundle has no large tail, so the edge only runs the vehicle's own network. {_GRAFT}")
     return Verdict(pays, headline, tuple(reasons), row, local)
 
 
-def caveats(result: ReplayResult) -> Iterator[str]:
-    """What the verdict must not be passed on without."""
-    yield f"With {_seen_s(result):,.3g} s of driving seen, a gap under {points(noise(result))} points may be chance."
-    if left_out := [each.name for each in result.points if each.kind == "local" and each.name not in result.rows]:
-        yield f"The vehicle alone may do better by an exit that was left out: {', '.join(left_out)}."
-    if "model-labelled" in result.truth:
-        yield "Against model-labelled boxes, accuracy is agreement with a model, and flatters an edge that runs it."
-    if result.trace.is_synthetic:
-        yield "The link is a synthetic one, and not recorded on this route."
-    for side, timing in (("vehicle", result.vehicle_timing), ("edge", result.edge_timing)):
-        if timing.origin == "estimate":
-            yield f"The {side}'s times are an estimate."
-
-
-def noise(result: ReplayResult) -> float:
-    """The gain that chance could give, as a rule of thumb."""
-    return min(1.0, _NOISE_IN_A_SECOND / math.sqrt(_seen_s(result)))
+def _decided(result: ReplayResult, helped: list[Row], local: Row) -> tuple[bool | None, str, Row]:
+    """From the rows that got answers from the edge, best first: whether it pays, the headline, and the row."""
+    gaining = [each for each in helped if gain(each, local) >= _LEAST_GAIN]
+    clear = [
+        each
+        for each in gaining
+        if gain(each, local) > margin(each, local) and common_gain(result, each, local) >= _LEAST_GAIN
+    ]
+    budget = f"the budget of {result.settings.monthly_budget_gb:g} GB a month"
+    if affordable := [each for each in clear if is_affordable(result, each)]:
+        row = _preferred(affordable)
+        return True, f"Offloading pays{'' if row.kind == 'selector' else f', with the strategy {row.name}'}.", row
+    if clear and any(is_affordable(result, each) for each in gaining):
+        return None, f"Offloading pays above {budget}, and may within it.", _preferred(clear)
+    if clear:
+        return False, f"Offloading pays only above {budget}.", _preferred(clear)
+    if gaining:
+        return None, "Offloading may pay, but this drive can't show it.", _preferred(gaining)
+    if gain(helped[0], local) + margin(helped[0], local) >= _OVERLOOKED_GAIN:
+        return None, "Offloading shows no gain, but this drive can't rule one out.", helped[0]
+    return False, _NO_GAIN, helped[0]
 
 
 def is_affordable(result: ReplayResult, row: Row) -> bool:
@@ -103,12 +99,22 @@ def points(ap50: float) -> str:
 
 
 def _comparison(row: Row, local: Row) -> str:
-    gain = round(100 * row.streaming_ap50, 1) - round(100 * local.streaming_ap50, 1)  # so that the sentence adds up
-    change = f"{abs(gain):.1f} points {'more' if gain > 0 else 'less'}" if gain else "no change"
+    gap = round(100 * row.streaming_ap50, 1) - round(100 * local.streaming_ap50, 1)  # so that the sentence adds up
+    change = f"{abs(gap):.1f} points {'more' if gap > 0 else 'less'}" if gap else "no change"
     return (
         f"Streaming accuracy is {points(row.streaming_ap50)} with {row.name}, against {points(local.streaming_ap50)} "
         f"for the vehicle alone ({local.name}): {change}."
     )
+
+
+def _sureness(result: ReplayResult, row: Row, local: Row) -> Iterator[str]:
+    if bounds := interval(row, local):
+        yield f"The gain's 95% interval is {100 * bounds[0]:+.1f} to {100 * bounds[1]:+.1f} points."
+    else:
+        yield f"It takes over {FEWEST_PARTS * PART_S:g} s of scored driving to tell a gain from chance."
+    if 0 < len(rare := rare_classes(result, row)) < len(row.class_ap50):
+        names = ", ".join(f"{name} ({result.class_boxes[name]})" for name in rare)
+        yield f"Without the classes of few boxes, {names}, the gain is {100 * common_gain(result, row, local):+.1f}."
 
 
 def _cost(result: ReplayResult, row: Row) -> str:
@@ -120,11 +126,11 @@ def _rivals(result: ReplayResult, row: Row, local: Row, offloading: list[Row]) -
     """What the budget leaves, what more data would buy, and how the selector does where a fixed strategy won."""
     budget = f"the budget of {result.settings.monthly_budget_gb:g} GB"
     within = [each for each in offloading if is_affordable(result, each)]
-    better = [each for each in offloading if _gain(each, row) >= _LEAST_GAIN]
-    others = {each.name: "As a fixed strategy" for each in better[:1] if each.kind != "selector"}
     if row in within:
-        others |= {each.name: f"Above {budget}" for each in better[:1] if each not in within}
+        others = {within[0].name: "Within the budget too"} if gain(within[0], row) >= _LEAST_GAIN else {}
+        others |= {offloading[0].name: f"Above {budget}"} if gain(offloading[0], within[0]) >= _LEAST_GAIN else {}
     else:
+        others = {offloading[0].name: "At best"} if gain(offloading[0], row) >= _LEAST_GAIN else {}
         others |= {each.name: f"Within {budget}" for each in within[:1]}
     if row.kind != "selector":
         selectors = [each for each in (within if row in within else offloading) if each.kind == "selector"]
@@ -132,7 +138,7 @@ def _rivals(result: ReplayResult, row: Row, local: Row, offloading: list[Row]) -
     for name, lead in others.items():
         other = result.rows[name]
         yield (
-            f"{lead}, {name} scores {points(other.streaming_ap50)} ({100 * _gain(other, local):+.1f}) "
+            f"{lead}, {name} scores {points(other.streaming_ap50)} ({100 * gain(other, local):+.1f}) "
             f"for {gigabytes(other.gb_per_month)} GB."
         )
 
@@ -142,20 +148,11 @@ def _cause(result: ReplayResult) -> Iterator[str]:
     best = {each.kind == "local": each for each in sorted(result.points, key=lambda each: each.ap50)}
     if len(best) < 2:
         return
-    edge, gain = best[False], best[False].ap50 - best[True].ap50
-    if gain < _LEAST_GAIN:
+    edge, gap = best[False], best[False].ap50 - best[True].ap50
+    if gap < _LEAST_GAIN:
         yield "A faster link wouldn't help: with no delay at all, the edge is still not a point ahead of the best exit."
     else:
-        yield f"With no delay {edge.name} would gain {points(gain)} points, but its answers are too late or too few."
-
-
-def _seen_s(result: ReplayResult) -> float:
-    """A second loop shows no new scene."""
-    return min(result.drive_frames / result.fps, result.duration_s)
-
-
-def _gain(row: Row, other: Row) -> float:
-    return row.streaming_ap50 - other.streaming_ap50
+        yield f"With no delay {edge.name} would gain {points(gap)} points, but its answers are too late or too few."
 
 
 def _exits(manifest: Manifest) -> set[str]:

@@ -29,6 +29,7 @@ class Row:
     budget_gb: float | None  # the monthly data that it was held to; None for no cap
     streaming_ap50: float  # the mean over classes
     class_ap50: dict[str, float]
+    ap50_without_part: tuple[float, ...]  # with each part of the stretch left out in turn
     late_share: float  # with no answer of their own by their deadline, dropped ones too
     p50_ms: float  # from a frame's arrival to its answer, over the answered frames
     p99_ms: float
@@ -92,6 +93,7 @@ class ReplayResult:
     input_name: str
     bundle_id: str
     truth: str  # what the truth is
+    class_boxes: dict[str, int]  # the true boxes that count, in one loop of the stretch
     settings: ReplaySettings
     trace: TraceSummary
     vehicle_timing: Timing
@@ -100,6 +102,7 @@ class ReplayResult:
     drive_frames: int  # in that stretch
     input_frames: int  # in the whole input
     fps: float
+    is_fps_assumed: bool  # neither the input nor the settings have a frame rate
     duration_s: float  # of the run
     frames: int  # that the camera gave in the run
     bin_s: float

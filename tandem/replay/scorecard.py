@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tandem.core.answers import Detections
+from tandem.replay.chance import parts_of
 from tandem.replay.results import Timeline
 from tandem.scoring.precision import Groups, Tally
 from tandem.scoring.truth import Truth
@@ -34,6 +35,7 @@ class Score:
     """A run's figures, as `Row` describes them."""
 
     ap50s: list[dict[str, float]]  # by judge, then by group
+    ap50_without_part: tuple[float, ...]  # by the first judge
     late_share: float
     p50_ms: float
     p99_ms: float
@@ -56,7 +58,7 @@ def bins_of(duration_s: float) -> tuple[float, int]:
 
 
 class Scorecard:
-    """Streaming AP: each camera frame gets the newest answer, its own or an earlier frame's, by its deadline."""
+    """Streaming AP: each camera frame gets its own answer if that was in time, or else the newest by its deadline."""
 
     def __init__(
         self,
@@ -69,12 +71,15 @@ class Scorecard:
         """An outcome's frame has its place in `arrivals_s` for its index."""
         self._arrivals_s, self._deadline_ms, self._wanted = arrivals_s, deadline_ms, shown
         self._tallies = [(each.truths, Tally(each.groups)) for each in judges]
+        scored = [at for at, truth in enumerate(judges[0].truths[: len(arrivals_s)]) if truth is not None]
+        self._parts = dict(zip(scored, parts_of([arrivals_s[at] for at in scored]), strict=True))  # by shot
         self._bin_s, bins = bins_of(duration_s)
         self._ran: list[Counter[str]] = [Counter() for _ in range(bins)]
         self._sent_bytes, self._helped = [0] * bins, [0] * bins
         self._ages_ms: list[float] = []
         self._from_edge = self._settled = 0
         self._newest = _NOTHING, ""
+        self._in_time: dict[int, tuple[Detections, str]] = {}  # until their frames are scored
         self._shown: dict[int, tuple[Detections, str]] = {}
 
     def take(self, outcome: Outcome) -> None:
@@ -82,11 +87,13 @@ class Scorecard:
         assert isinstance(outcome.answer, Detections)
         number = outcome.frame.index
         arrived_s = self._arrivals_s[number]
-        self._settle(number, arrived_s + (outcome.age_ms - self._deadline_ms) / 1e3)
+        self._settle(arrived_s + (outcome.age_ms - self._deadline_ms) / 1e3)
         ran = outcome.strategy.name if outcome.bytes_sent else outcome.strategy.exit
         self._newest = outcome.answer, ran
         self._ages_ms.append(outcome.age_ms)
-        self._from_edge += outcome.answered_by == "edge" and outcome.age_ms <= self._deadline_ms
+        if outcome.age_ms <= self._deadline_ms:
+            self._in_time[number] = self._newest
+            self._from_edge += outcome.answered_by == "edge"
         at = int(arrived_s / self._bin_s)
         self._ran[at][ran] += 1
         self._sent_bytes[at] += outcome.bytes_sent
@@ -95,7 +102,8 @@ class Scorecard:
     def score(self) -> Score:
         """The figures, once the last outcome has come."""
         frames, ages_ms = len(self._arrivals_s), np.array(self._ages_ms)
-        self._settle(frames, math.inf)
+        self._settle(math.inf)
+        without = self._tallies[0][1].ap50_without(sorted(set(self._parts.values())))
         p50_ms, p99_ms = np.quantile(ages_ms, [0.5, 0.99]).tolist()
         timeline = Timeline(
             strategy=tuple(each.most_common(1)[0][0] if each else "" for each in self._ran),
@@ -104,6 +112,7 @@ class Scorecard:
         )
         return Score(
             ap50s=[tally.ap50() for _, tally in self._tallies],
+            ap50_without_part=tuple(statistics.fmean(each.values() or [0]) for each in without),
             late_share=1 - int((ages_ms <= self._deadline_ms).sum()) / frames,
             p50_ms=p50_ms,
             p99_ms=p99_ms,
@@ -115,14 +124,13 @@ class Scorecard:
             shown=self._shown,
         )
 
-    def _settle(self, before: int, arrived_before_s: float) -> None:
-        """Scores the frames that no later answer can serve: those before that number, or before that time."""
-        while (number := self._settled) < len(self._arrivals_s) and (
-            number < before or self._arrivals_s[number] < arrived_before_s
-        ):
+    def _settle(self, arrived_before_s: float) -> None:
+        """Scores the frames whose deadline has passed."""
+        while (number := self._settled) < len(self._arrivals_s) and self._arrivals_s[number] < arrived_before_s:
+            answer = self._in_time.pop(number, self._newest)
             for truths, tally in self._tallies:
-                if (truth := truths[number % len(truths)]) is not None:
-                    tally.add(self._newest[0], truth)
+                if (truth := truths[shot := number % len(truths)]) is not None:
+                    tally.add(answer[0], truth, self._parts.get(shot, 0))
             if number in self._wanted:
-                self._shown[number] = self._newest
+                self._shown[number] = answer
             self._settled += 1

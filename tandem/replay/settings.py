@@ -60,6 +60,9 @@ class ReplaySettings(Settings):
         le=MAX_FRAMES,
         description="Frames in that stretch; 0 takes as many as the models compute in a few minutes, up to 600.",
     )
+    fps: float = Field(
+        default=0.0, ge=0, le=240, description="The frame rate of a folder of images, which has none; 0 assumes 10."
+    )
     seconds: float = Field(
         default=0.0, ge=0, le=MAX_SECONDS, description="The run's length; 0 is the trace's or the stretch's, or 30."
     )

@@ -53,7 +53,7 @@ def record_stretch(
                 )
             yield frame
 
-    shots = record(model, strategies, judged(), source.fps)
+    shots = record(model, strategies, judged(), source.fps, settings.fps)
     known = [each for each in truths if each is not None]
     groups = map_classes(known[0].boxes.classes if known else (), bundle.manifest.task.classes).classes
     if not truth_counts(known, groups):

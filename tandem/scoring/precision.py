@@ -28,42 +28,51 @@ _BOXES_AT_ONCE = 8000
 
 
 class Tally:
-    """The AP50 of a stream of frames. It keeps five bytes for each box."""
+    """The AP50 of a stream of frames. It keeps six bytes for each box."""
 
     def __init__(self, groups: Groups) -> None:
         self._groups = groups
-        self._waiting: list[tuple[Detections, Truth]] = []
+        self._waiting: list[tuple[Detections, Truth, int]] = []
         self._waiting_boxes = 0
-        self._marks: defaultdict[str, list[tuple[Array, Array]]] = defaultdict(list)  # scores, outcomes
-        self._counts: Counter[str] = Counter()
+        self._marks: defaultdict[str, list[tuple[Array, ...]]] = defaultdict(list)  # scores, outcomes, parts
+        self._counts: defaultdict[str, Counter[int]] = defaultdict(Counter)  # of true boxes, by part
 
-    def add(self, found: Detections, truth: Truth) -> None:
-        """Takes a frame's answer."""
-        self._waiting.append((found, truth))
+    def add(self, found: Detections, truth: Truth, part: int = 0) -> None:
+        """Takes a frame's answer. Frames may be put in up to 256 parts."""
+        self._waiting.append((found, truth, part))
         self._waiting_boxes += len(found) + len(truth.boxes) + 1
         if self._waiting_boxes >= _BOXES_AT_ONCE:
             self._mark()
 
     def ap50(self) -> dict[str, float]:
         """The AP50 of each group that has any truth."""
+        return self.ap50_without([-1])[0]
+
+    def ap50_without(self, parts: Sequence[int]) -> list[dict[str, float]]:
+        """The same, with each of those parts left out in turn."""
         self._mark()
-        marks = {name: zip(*self._marks[name], strict=True) for name in self._groups if self._counts[name]}
-        return {
-            name: _average_precision(np.concatenate(scores), np.concatenate(outcomes), self._counts[name])
-            for name, (scores, outcomes) in marks.items()
-        }
+        results: list[dict[str, float]] = [{} for _ in parts]
+        for name, marks in self._marks.items():
+            scores, outcomes, in_part = map(np.concatenate, zip(*marks, strict=True))
+            order = np.argsort(-scores, kind="stable")
+            outcomes, in_part = outcomes[order], in_part[order].astype(np.int16)
+            for part, result in zip(parts, results, strict=True):
+                if count := self._counts[name].total() - self._counts[name][part]:
+                    result[name] = _average_precision(outcomes[in_part != part], count)
+        return results
 
     def _mark(self) -> None:
         if not self._waiting:
             return
-        answers, truths = zip(*self._waiting, strict=True)
+        answers, truths, numbers = zip(*self._waiting, strict=True)
         self._waiting, self._waiting_boxes = [], 0
         found, true, regions = _Boxes.of(answers), _Boxes.true(truths), [each.regions for each in truths]
+        parts = np.array(numbers, np.uint8)
         for name, classes in self._groups.items():
             mine, theirs = found.among(classes).distinct(), true.among(classes).distinct()
             mine = mine[mine.ranks() < MAX_BOXES_SCORED]
-            self._marks[name].append((mine.scores, _outcomes(mine, theirs, regions)))
-            self._counts[name] += int((~theirs.ignored).sum())
+            self._marks[name].append((mine.scores, _outcomes(mine, theirs, regions), parts[mine.frames]))
+            self._counts[name].update(parts[theirs.frames[~theirs.ignored]].tolist())
 
 
 def match(found: Detections, truth: Truth) -> Array:
@@ -184,8 +193,8 @@ def _outcomes(found: _Boxes, true: _Boxes, regions: Sequence[Array]) -> Array:
     return outcomes
 
 
-def _average_precision(scores: Array, outcomes: Array, count: int) -> float:
-    ranked = outcomes[np.argsort(-scores, kind="stable")]
+def _average_precision(ranked: Array, count: int) -> float:
+    """From the boxes' outcomes, with the best score first."""
     hits = np.cumsum(ranked[ranked != IGNORED] == RIGHT)
     precision = np.append(hits / np.arange(1, len(hits) + 1), 0)  # the 0 serves recalls that are never reached
     envelope = np.maximum.accumulate(precision[::-1])[::-1]

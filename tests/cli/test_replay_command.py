@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+import cv2
+import numpy as np
 import pytest
 
 from tandem.bundle.folder import Bundle
@@ -50,6 +52,16 @@ def test_a_bag_brings_its_own_truth(run, tmp_path, bundle_path):
     assert "of drive:/front/image" in said and "Truth: the topic /front/truth" in said
 
 
+def test_images_have_the_frame_rate_that_is_given_or_the_verdict_says_that_it_assumed_one(run, tmp_path, bundle_path):
+    cv2.imwrite(str(tmp_path / "0.png"), np.zeros((90, 160, 3), np.uint8))
+    box = {"image_id": 0, "category": "car", "category_id": 3, "bbox": [10, 10, 40, 40], "score": 0.99}
+    (tmp_path / "boxes.json").write_text(json.dumps([box]))
+    options = ["--bundle", bundle_path, "--trace", "steady", "--labels", "boxes.json", "--selectors", "jpeg-q75"]
+    assumed, given = (" ".join(run("replay", ".", *options, *SHORT, *each).split()) for each in ([], ["--fps", 25]))
+    assert "has no frame rate" in assumed and "at 10 a second" in assumed
+    assert "has no frame rate" not in given and "at 25 a second" in given
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -58,6 +70,7 @@ def test_a_bag_brings_its_own_truth(run, tmp_path, bundle_path):
         (["--report", "same", "--json", "./same"], "are both same"),
         (["--trace", "missing.up"], "Can't read the trace missing.up"),
         (["--selectors", "atuo"], "atuo"),
+        (["--fps", "30"], "fps is for images"),
         (["--rtt-ms", "-1"], "Bad setting rtt_ms"),
     ],
 )

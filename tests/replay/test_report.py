@@ -8,8 +8,8 @@ import pytest
 from tandem.bundle.folder import Bundle
 from tandem.replay.engine import replay
 from tandem.replay.report import report_page
-from tandem.replay.report_text import describe_replay, share, to_json
-from tandem.replay.report_verdict import caveats, judge
+from tandem.replay.report_text import caveats, describe_replay, share, to_json
+from tandem.replay.report_verdict import judge
 from tandem.replay.settings import ReplaySettings
 from tandem.replay.synthetic import synthetic_trace
 from tandem.reports.page import to_html
@@ -29,26 +29,33 @@ def played(bundle_path, drive, drive_labels):
     return replay(open_source(drive), bundle, synthetic_trace("steady"), labels, settings)
 
 
-def having(played, figures, seconds=100):
-    """The vehicle alone scores 0.5, and other rows have (AP50, GB a month) of a budget of 10."""
+def having(played, figures, spread=0.003, parts=3):
+    """The vehicle alone scores 0.5, and other rows have (AP50, GB a month) of a budget of 10. A margin is 5 spreads."""
     rows = {
-        name: replace(played.rows[name], streaming_ap50=ap50, gb_per_month=gb, helped_share=0.9 * (gb > 0))
+        name: replace(
+            played.rows[name],
+            streaming_ap50=ap50,
+            class_ap50={"car": ap50},
+            ap50_without_part=tuple(ap50 + spread * (gb > 0) * each for each in (0, -1, 1)[:parts]),
+            gb_per_month=gb,
+            helped_share=0.9 * (gb > 0),
+        )
         for name, (ap50, gb) in {"exit3": (0.5, 0), **figures}.items()
     }
-    return replace(played, rows=rows, drive_frames=round(seconds * played.fps), duration_s=1000)
+    return replace(played, rows=rows, class_boxes={"car": 500})
 
 
 @pytest.mark.parametrize(
     ("figures", "pays", "row", "words"),
     [
         ({"auto": (0.6, 5), "jpeg-q75": (0.55, 9)}, True, "auto", "10.0 points more. That takes 5.0 GB"),
-        ({"auto": (0.6, 5), "jpeg-q75": (0.7, 9)}, True, "auto", "As a fixed strategy, jpeg-q75 scores 70.0 (+20.0)"),
+        ({"auto": (0.6, 5), "jpeg-q75": (0.7, 9)}, True, "auto", "the budget too, jpeg-q75 scores 70.0 (+20.0)"),
         ({"auto": (0.7, 50), "auto-in-budget": (0.6, 10.2)}, True, "auto-in-budget", "Above the budget of 10 GB, auto"),
         ({"auto": (0.49, 5), "jpeg-q75": (0.6, 9)}, True, "jpeg-q75", "by itself, auto scores 49.0 (-1.0)"),
         ({"auto": (0.7, 50), "auto-in-budget": (0.503, 9)}, False, "auto", "pays only above the budget of 10 GB"),
         ({"auto": (0.7, 50), "auto-in-budget": (0.512, 9)}, None, "auto", "and may within it"),
         ({"jpeg-q75": (0.7, 10.2)}, False, "jpeg-q75", "pays only above the budget"),
-        ({"auto": (0.512, 5)}, None, "auto", "inside the noise"),
+        ({"auto": (0.512, 5)}, None, "auto", "95% interval is -0.3 to +2.7 points"),
         ({"auto": (0.505, 5)}, False, "auto", "doesn't pay here"),
         ({"auto": (0.4, 5)}, False, "auto", "10.0 points less"),
         ({"auto": (0.6, 0)}, False, "auto", "No row got an answer from the edge"),
@@ -62,8 +69,24 @@ def test_the_verdict_follows_the_figures(played, manifest, figures, pays, row, w
     assert words in verdict["text"]
 
 
-def test_a_gain_needs_enough_driving_however_long_it_is_looped(played, manifest):
-    assert [judge(having(played, {"auto": (0.54, 5)}, each), manifest).pays for each in (4, 60)] == [None, True]
+@pytest.mark.parametrize(("ap50", "if_sure"), [(0.54, True), (0.5, False)])
+def test_a_short_or_uneven_stretch_gives_no_verdict_either_way(played, manifest, ap50, if_sure):
+    results = [having(played, {"auto": (ap50, 5)}, **each) for each in ({}, {"parts": 1}, {"spread": 0.02})]
+    assert [judge(each, manifest).pays for each in results] == [if_sure, None, None]
+
+
+def test_a_gain_that_a_rare_class_gives_is_no_proof(played, manifest):
+    result = having(played, {"auto": (0.7, 5)})
+    classes = {"auto": {"car": 0.5, "bus": 0.9}, "exit3": {"car": 0.5, "bus": 0.5}}
+    rows = {name: replace(row, class_ap50=classes[name]) for name, row in result.rows.items()}
+    rare, common = (judge(replace(result, rows=rows, class_boxes={"car": 500, "bus": n}), manifest) for n in (9, 90))
+    assert (rare.pays, common.pays) == (None, True) and "bus (9), the gain is +0.0" in " ".join(rare.reasons)
+
+
+def test_more_data_is_not_offered_for_what_a_strategy_gives_within_the_budget(played, manifest):
+    result = having(played, {"auto": (0.705, 50), "auto-in-budget": (0.6, 10), "jpeg-q75": (0.7, 9)})
+    said = " ".join(judge(result, manifest).reasons)
+    assert "jpeg-q75 scores 70.0" in said and "Above the budget" not in said
 
 
 @pytest.mark.parametrize(
@@ -84,7 +107,8 @@ def test_a_weak_truth_and_made_up_conditions_go_with_the_verdict(played):
     estimated = replace(played.vehicle_timing, origin="estimate")
     said = " ".join(caveats(replace(played, truth="model-labelled, by detr", vehicle_timing=estimated)))
     assert all(words in said for words in ("agreement with a model", "synthetic", "vehicle's times are an estimate"))
-    assert "left out: exit1, exit2" in said
+    assert "left out: exit1, exit2" in said and "idle H100" in said
+    assert "as fast as the machine that trained" in " ".join(caveats(played))
     assert "agreement" not in " ".join(caveats(played))
 
 

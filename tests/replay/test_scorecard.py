@@ -39,3 +39,12 @@ def test_a_dropped_or_overdue_frame_gets_the_newest_earlier_answer_and_is_late()
     score, used = scored([120, None, 90, 140, 115, 70])
     assert used == [None, 0, 2, 2, 3, 5]
     assert score.late_share == pytest.approx(4 / 6) and score.ap50() < 0.2
+
+
+def test_a_dropped_frame_gets_a_later_frames_answer_if_that_is_the_newest_by_its_deadline():
+    assert scored([10, None, 10, 10])[1] == [0, 2, 2, 3]
+
+
+def test_each_part_of_the_stretch_is_left_out_in_turn():
+    score, _ = scored([10] * 84 + [None] * 42)
+    assert score.ap50_without_part == pytest.approx((0.5, 0.5, 1), abs=0.01)
