@@ -40,10 +40,13 @@ def init(
         authority.init(own.path)
         typer.echo(f"Made a fleet in {folder}. Keep it private: its key can enrol vehicles and sign releases.")
         typer.echo(f"Copy {folder / authority.EDGE} to the edge server, and give it as credentials.")
-    elif authority.add_release_keys(own.path):
-        typer.echo(f"Added keys for releases to the fleet in {folder}. Its vehicles and edges need no new files.")
     else:
-        typer.echo(f"{folder} is a fleet already, and its keys stay as they are.")
+        if authority.add_release_keys(own.path):
+            typer.echo(f"Added keys for releases to the fleet in {folder}. They need no new files on its machines.")
+        else:
+            typer.echo(f"{folder} is a fleet already, and its keys stay as they are.")
+        if authority.add_policy_key(own.path):
+            typer.echo(f"Added a key for fleet policies. Copy {folder / authority.EDGE} to each edge server again.")
     typer.echo(f"Copy {folder / authority.CLOUD} to the machine that runs `tandem cloud`, and give it as credentials.")
     if keep_days:
         own.remember_store()
@@ -66,13 +69,13 @@ def enrol(
 
 @fleet.command()
 def status(folder: Folder, store: StoreOption = "", json_file: JsonOption = None) -> None:
-    """Show the published bundles, what each vehicle runs and refused, and the cloud's progress."""
+    """Show the published bundles, what each vehicle runs and refused, the fleet policy and the cloud's progress."""
     from tandem.cli.fleet_folder import FleetFolder
     from tandem.reports.fleet import FleetStatus
     from tandem.reports.output import write_json
 
     own = FleetFolder(folder, store)
-    found = FleetStatus.gather(own.store, own.publisher, own.vehicles())
+    found = FleetStatus.gather(own.store, own.path, own.publisher, own.vehicles())
     typer.echo(found.describe())
     if json_file:
         write_json(json_file, found.model_dump(mode="json"))

@@ -24,6 +24,8 @@ CERTIFICATE = "certificate.pem"
 KEY = "key.pem"
 ROOT = "root.json"  # the trust root of releases
 RELEASE_KEY = "release-key.pem"  # signs releases; only the fleet's folder and the cloud's have it
+POLICY_KEY = "policy-key.pem"  # signs fleet policies and nothing else; the fleet's folder and the edge's have it
+POLICY_ROOT = "policy-root.json"  # names that key
 REVOKED = "revoked.json"  # the vehicles that are shut out
 NAME = re.compile(VEHICLE_NAME)
 # Vehicles check the edge's certificate for this name, whatever address they reach it by. It is never looked up.

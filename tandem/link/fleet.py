@@ -27,6 +27,8 @@ from tandem.link.credentials import (
     IDENTITY,
     KEY,
     NAME,
+    POLICY_KEY,
+    POLICY_ROOT,
     RELEASE_KEY,
     REVOKED,
     ROOT,
@@ -54,6 +56,7 @@ def init(folder: str | os.PathLike[str]) -> Path:
         _write(staged, "fleet", name, _files(fleet))
         _write(staged / EDGE, "edge", EDGE_NAME, _files(_issue("edge", EDGE_NAME, fleet)))
         add_release_keys(staged)
+        add_policy_key(staged)
     return path / EDGE
 
 
@@ -61,7 +64,7 @@ def add_release_keys(path: Path) -> bool:
     """Gives a fleet what it lacks to sign releases, and its members the trust root. Returns whether it had no keys."""
     fleet = Credentials.open(path, "fleet")
     if had_none := not (path / ROOT).exists():
-        key = trust.new_release_key()
+        key = trust.new_signing_key()
         (path / RELEASE_KEY).unlink(missing_ok=True)  # left by a run that was killed: no root names it
         _write_private(path / RELEASE_KEY, key)
         replace_durably(path / ROOT, trust.new_root(fleet, key))
@@ -73,6 +76,17 @@ def add_release_keys(path: Path) -> bool:
         if member.is_dir() and not (member / ROOT).exists():
             replace_durably(member / ROOT, root)
     return had_none
+
+
+def add_policy_key(path: Path) -> bool:
+    """Lets the edge of a fleet that has release keys sign policies. Returns whether it couldn't before."""
+    if had_none := not (path / POLICY_ROOT).exists():
+        key = trust.new_signing_key()
+        root = trust.new_policy_root(Credentials.open(path, "fleet"), trust.release_signer(path), key)
+        _write_policy_key(path, key, root)
+    if lacked := (path / EDGE).is_dir() and not (path / EDGE / POLICY_ROOT).exists():
+        _write_policy_key(path / EDGE, (path / POLICY_KEY).read_bytes(), (path / POLICY_ROOT).read_bytes())
+    return had_none or lacked
 
 
 def enrol(folder: str | os.PathLike[str], name: str) -> Path:
@@ -182,6 +196,12 @@ def _write(folder: Path, role: Role, name: str, files: Mapping[str, bytes]) -> N
     identity = json.dumps({"format": FORMAT, "role": role, "name": name}).encode()
     for file_name, content in {IDENTITY: identity, **files}.items():
         _write_private(folder / file_name, content)
+
+
+def _write_policy_key(folder: Path, key: bytes, root: bytes) -> None:
+    (folder / POLICY_KEY).unlink(missing_ok=True)  # left by a run that was killed
+    _write_private(folder / POLICY_KEY, key)
+    replace_durably(folder / POLICY_ROOT, root)
 
 
 def _write_private(path: Path, content: bytes) -> None:

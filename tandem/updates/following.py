@@ -13,8 +13,9 @@ from tandem.core.errors import BundleError, TandemError
 from tandem.core.files import replace_durably
 from tandem.storage.store import Store, StoreError
 from tandem.updates.parts import assemble, download_part
+from tandem.updates.policies import PolicyFollower
 from tandem.updates.release import Choice, Release
-from tandem.updates.state import Held, Refusal, Shelf, State, Use
+from tandem.updates.state import Held, PolicyShelf, Refusal, Shelf, State, Use
 from tandem.updates.status import MAX_REFUSALS, VehicleStatus, read_statuses, write_status
 from tandem.updates.verifying import Verifier
 
@@ -41,6 +42,7 @@ class Follower:
         self._state = State(credentials, state_folder)
         self._is_vehicle = self._state.holder.role == "vehicle"
         self._verifier = Verifier(store, self._state.credentials, self._state.folder / "metadata")
+        self._policies = PolicyFollower(store, self._state)
         self._started_with = started_with
         self._heartbeat_s = heartbeat_s
         self._said: tuple[VehicleStatus, float] | None = None
@@ -54,10 +56,13 @@ class Follower:
             self._update()
         except TandemError as error:
             self._problem = str(error)
+            if isinstance(error, BundleError):  # the store works
+                self._update_policy()
             with suppress(StoreError):
                 self.report()
             raise
         self._problem = ""
+        self._update_policy()
         self.report()
 
     def report(self) -> None:
@@ -75,6 +80,11 @@ class Follower:
                     self._follow(newest[0])
         except OSError as error:
             raise TandemError(f"Can't keep updates in {self._state.folder}: {error.strerror}.") from error
+
+    def _update_policy(self) -> None:
+        if self._is_vehicle and self._state.holder.name not in self._state.read(Shelf).revoked_vehicles:
+            with suppress(OSError):
+                self._policies.poll_quietly()
 
     def _follow(self, release: Release) -> None:
         shelf, name = self._state.read(Shelf), self._state.holder.name
@@ -170,7 +180,12 @@ class Follower:
         shelf, use = self._state.read(Shelf), self._state.read(Use)
         refusals = [(name, each.reason) for name, each in {**use.refused, **shelf.refused}.items()]
         status = VehicleStatus(
-            running=use.running, release=shelf.release, refused=dict(refusals[-MAX_REFUSALS:]), problem=problem
+            running=use.running,
+            release=shelf.release,
+            refused=dict(refusals[-MAX_REFUSALS:]),
+            problem=problem,
+            policy=use.policy,
+            policy_problem=self._state.read(PolicyShelf).problem,
         )
         if self._said is None or self._said[0] != status or time.monotonic() - self._said[1] >= self._heartbeat_s:
             write_status(self._store, self._state.holder.name, status)

@@ -17,7 +17,7 @@ from tandem.runtime.model import Model
 from tandem.updates import known_frame
 from tandem.updates.parts import assemble
 from tandem.updates.release import KnownFrame
-from tandem.updates.state import Held, Refusal, Shelf, State, Use
+from tandem.updates.state import Held, PolicyShelf, Refusal, Shelf, State, Use
 
 MAX_TRIES = 3
 _REMEMBERED = 16  # bundles that ran, and refusals
@@ -54,7 +54,7 @@ class Installed:
         self._offered: dict[str, int] = {}  # the number of each `Choice` that this process was given
         self._own: Update | None = None
         self._own_folder = started_with and started_with.expanduser().absolute()
-        self._change(running=None, started_with=str(self._own_folder or ""))
+        self._change(running=None, policy=0, started_with=str(self._own_folder or ""))
 
     def wanted(self, running_id: str | None) -> Update | None:
         """The bundle that the vehicle should change to, if there is one and it is here. Report how it went."""
@@ -91,6 +91,15 @@ class Installed:
             found = {each.choice.index: self._load(each) for each in usable}
             self._loaded = {index: update for index, update in found.items() if update}
             return list(self._loaded.values())
+
+    def policy(self) -> PolicyShelf:
+        """The fleet policy that was verified last."""
+        return self._state.read(PolicyShelf)
+
+    def report_policy(self, number: int) -> None:
+        """Notes the fleet policy that the selector has, or 0."""
+        with self._lock:
+            self._change(policy=number)
 
     def revoked_bundles(self) -> frozenset[str]:
         """Those that any release has revoked."""

@@ -20,7 +20,7 @@ from tandem.updates import known_frame, metadata
 from tandem.updates.history import Decision, History, Published
 from tandem.updates.journal import Journal
 from tandem.updates.parts import assemble, get_part, put_part
-from tandem.updates.release import Choice, Index
+from tandem.updates.release import Choice, Index, Release
 
 MIN_PREFIX = 4
 
@@ -89,11 +89,11 @@ class Publisher:
         """Signs the metadata anew once a day, and whenever the store's isn't what the decisions say."""
         with self._lock:
             while True:  # what was just written may have overwritten a newer release, so look again
-                number, day = metadata.stored_version(self._store, self._signer)
+                number, day = self._stored()
                 release = History(self._journal.read(at_least=number)).release()
                 today = int(self._wall_clock() // metadata.DAY_S) % metadata.DAYS
                 day = max(day, today) if number == release.number else today
-                if not release.number or not metadata.write(self._store, self._signer, self._root, release, day):
+                if not release.number or not self._write(release, day):
                     return
                 if len(self.history().decisions) == release.number:
                     return
@@ -101,11 +101,11 @@ class Publisher:
     def history(self) -> History:
         """Every decision so far, verified. BundleError if the store was tampered with."""
         with self._lock:
-            return History(self._journal.read(at_least=metadata.stored_version(self._store, self._signer)[0]))
+            return History(self._journal.read(at_least=self._stored()[0]))
 
     def signed(self) -> tuple[int, float]:
         """The number of the release that vehicles can see, and the Unix time at which it expires."""
-        number, day = metadata.stored_version(self._store, self._signer)
+        number, day = self._stored()
         return number, metadata.expiry(day).timestamp()
 
     def current(self) -> str | None:
@@ -133,6 +133,16 @@ class Publisher:
     def fetch(self, bundle_id: str) -> Bundle:
         """A published bundle, verified, with its weights if it was published with them."""
         return self._assemble(self.find(bundle_id).choice, weights=True)
+
+    def _stored(self) -> tuple[int, int]:
+        """The release's number and the day in the store's timestamp."""
+        return divmod(metadata.stored_version(self._store, self._signer, metadata.MODELS), metadata.DAYS)
+
+    def _write(self, release: Release, day: int) -> bool:
+        # Left out, so that publishers that don't know these keys sign the same text under the same version.
+        empty = {key for key in ("rolled_back", "rolled_back_exceptions") if not getattr(release, key)}
+        text, version = release.model_dump_json(exclude=empty).encode(), release.number * metadata.DAYS + day
+        return metadata.write(self._store, self._signer, self._root, metadata.MODELS, text, version, day)
 
     def _assemble(self, choice: Choice, weights: bool) -> Bundle:
         try:

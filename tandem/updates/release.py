@@ -11,6 +11,7 @@ from tandem.bundle.manifest import Digest
 
 BundleId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Size = Annotated[int, Field(ge=0, le=MAX_PART_BYTES)]
+UnixTime = Annotated[float, Field(ge=0, lt=1e11)]
 
 
 class Document(BaseModel):
@@ -49,6 +50,22 @@ class Choice(Document):
     index: Digest
     index_bytes: Size
     number: int  # of the release that published or last promoted it
+
+
+class SignedPolicy(Document):
+    """A fleet policy, and where it came from. An edge signs it."""
+
+    format: Literal[1] = 1
+    number: int = Field(ge=1, lt=1 << 32)
+    content: str  # a `FleetPolicy` as JSON; empty once the policy is withdrawn
+    signed_s: int = 0  # its metadata's version
+    edge: str  # the id of the edge that keeps it up,
+    vehicles: int  # how many that one served,
+    served_s: UnixTime  # and when it last said so
+    bundle: BundleId  # that it was trained on
+    trained_s: UnixTime
+    reward: float  # in the simulator
+    auto_reward: float
 
 
 class Release(Document):

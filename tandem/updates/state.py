@@ -1,4 +1,4 @@
-"""What one vehicle or edge keeps on its disk. The follower writes one file and the inference process the other."""
+"""What one vehicle or edge keeps on its disk. The follower writes the shelves, and the inference process the rest."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tandem.bundle.folder import digest
 from tandem.bundle.manifest import Digest
 from tandem.core.files import replace_durably
 from tandem.link.credentials import Credentials, Identity
-from tandem.updates.release import Choice, Document
+from tandem.updates.release import Choice, Document, SignedPolicy
 
 _D = TypeVar("_D", bound=Document)
 
@@ -46,6 +46,14 @@ class Shelf(Document):
     revoked_vehicles: tuple[str, ...] = ()
 
 
+class PolicyShelf(Document):
+    """The fleet policy that the follower has verified."""
+
+    format: Literal[1] = 1
+    held: SignedPolicy | None = None
+    problem: str = ""  # with the last poll
+
+
 class Use(Document):
     """What the inference process has made of it."""
 
@@ -55,6 +63,7 @@ class Use(Document):
     tries: dict[str, int] = {}  # processes that began to load a bundle, and never said how it went
     refused: dict[str, Refusal] = {}
     started_with: str = ""  # a bundle's folder
+    policy: int = 0  # the number of the fleet policy that its selector has
 
 
 class State:
@@ -68,13 +77,13 @@ class State:
         self.parts = self.folder / "parts"
 
     def read(self, kind: type[_D]) -> _D:
-        """The `Shelf` or the `Use`; an empty one if it is missing or damaged."""
+        """A shelf or the `Use`; an empty one if it is missing or damaged."""
         with suppress(OSError, ValidationError):
             return kind.model_validate_json(self._path(kind).read_bytes())
         return kind()
 
-    def write(self, content: Shelf | Use) -> None:
-        """Replaces the `Shelf` or the `Use` in one step."""
+    def write(self, content: Shelf | PolicyShelf | Use) -> None:
+        """Replaces a shelf or the `Use` in one step."""
         replace_durably(self._path(type(content)), content.model_dump_json().encode())
 
     def is_whole(self, held: Held) -> bool:

@@ -32,6 +32,8 @@ class VehicleStatus(Document):
     release: int = Field(default=0, ge=0, lt=1 << 63)  # the newest that it has verified
     refused: dict[_Text, _Text] = Field(default={}, max_length=MAX_REFUSALS)
     problem: _Text = ""  # with its last poll
+    policy: int = Field(default=0, ge=0, lt=1 << 63)  # the number of the fleet policy that its selector has
+    policy_problem: _Text = ""
 
 
 @dataclass(frozen=True, slots=True)

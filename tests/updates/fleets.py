@@ -9,7 +9,10 @@ from tandem.storage.folder import FolderStore
 from tandem.storage.store import StoreError
 from tandem.updates.following import Follower
 from tandem.updates.installed import Installed
+from tandem.updates.policies import PolicyPublisher
 from tandem.updates.publishing import Publisher
+from tandem.updates.release import SignedPolicy
+from tandem.updates.state import State
 from tandem.updates.status import read_statuses
 
 STORED = Path(__file__).parents[1] / "bundle" / "format1"
@@ -98,3 +101,11 @@ class Fleet:
         self.cloud.publish(bundle, {})
         self.person.promote(bundle.id, vehicles)
         return bundle.id
+
+    def edge_signer(self, state="state", **options):
+        return PolicyPublisher(self.store, State(self.folder / "edge", self.home / state), **options)
+
+
+def policy_record(number, content='{"edge_gain": 5}'):
+    fields = {"edge": "a", "vehicles": 3, "served_s": 0, "trained_s": 0, "reward": 0.6, "auto_reward": 0.5}
+    return SignedPolicy(number=number, content=content, bundle="0" * 16, **fields)
