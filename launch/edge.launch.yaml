@@ -9,6 +9,8 @@ launch:
 - arg: {name: threads, default: "1", description: "CPU threads for each worker."}
 - arg: {name: queue_limit, default: "128", description: "Requests that may wait in a lane."}
 - arg: {name: poll_s, default: "5", description: "Seconds between looks at the store."}
+- arg: {name: policy_every_s, default: "60", description: "Seconds between looks at the fleet. 0 trains no policy."}
+- arg: {name: shared_uplink, default: "true", description: "Whether the policy takes vehicles to share one cell."}
 - arg: {name: state_folder, default: "~/.local/state/tandem", description: "Where releases are kept."}
 - arg: {name: namespace, default: /tandem, description: "The node's namespace."}
 
@@ -28,4 +30,6 @@ launch:
     - {name: threads, value: $(var threads)}
     - {name: queue_limit, value: $(var queue_limit)}
     - {name: poll_s, value: $(var poll_s)}
+    - {name: policy_every_s, value: $(var policy_every_s)}
+    - {name: shared_uplink, value: $(var shared_uplink)}
     - {name: state_folder, value: $(var state_folder), type: str}

@@ -41,6 +41,10 @@ class EdgeBridge(TandemNode):
             return Diagnosis(DiagnosticStatus.WARN, f"can't follow the releases: {self._stats.release_fault}", values)
         if self._stats.pretrained.startswith("failed"):
             return Diagnosis(DiagnosticStatus.WARN, f"the pretrained model {self._stats.pretrained}", values)
+        if self._stats.policy_fault:
+            return Diagnosis(
+                DiagnosticStatus.WARN, f"can't keep the fleet policy up: {self._stats.policy_fault}", values
+            )
         if self._stats.refused > before.refused:
             return Diagnosis(DiagnosticStatus.WARN, f"refusing requests: {self._stats.last_refusal}", values)
         if self._stats.load > 1:

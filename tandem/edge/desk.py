@@ -8,30 +8,36 @@ import time
 import grpc
 
 from tandem.core.errors import KeyWanted, PayloadError
+from tandem.edge.census import Census
 from tandem.edge.job import Job
 from tandem.edge.lanes import Lanes, Route
 from tandem.edge.rollout import Rollout
 from tandem.edge.streams import Streams
 from tandem.edge.tally import Tally
-from tandem.link.wire import TAIL_ID_BYTES, Reply, Request, Status
+from tandem.link.report import read_probe
+from tandem.link.wire import Reply, Request, Status
 
 
 class Desk:
     """The gRPC methods. One thread serves all calls, and a call that waits holds no thread."""
 
-    def __init__(self, lanes: Lanes, streams: Streams, tally: Tally, rollout: Rollout | None) -> None:
+    def __init__(self, lanes: Lanes, streams: Streams, tally: Tally, census: Census, rollout: Rollout | None) -> None:
         """There is a `rollout` exactly when callers have certificates."""
         self._lanes = lanes
         self._streams = streams
         self._tally = tally
+        self._census = census
         self._rollout = rollout
 
     async def probe(self, message: bytes, context: grpc.aio.ServicerContext) -> bytes:
-        """Nothing, unless the message is the id of a tail that would be refused, or whose lane is full."""
+        """Nothing, unless the message names a tail that would be refused, or whose lane is full."""
         vehicle = await self._admit(context)
-        if len(message) != TAIL_ID_BYTES:
+        tail_id, report = read_probe(message)
+        if self._rollout is not None:
+            self._census.hear(vehicle, str(context.peer()), report, time.monotonic())
+        if not tail_id:
             return b""
-        if isinstance(route := self._lanes.route(message), str):
+        if isinstance(route := self._lanes.route(tail_id), str):
             return Reply.refusing(Status.UNKNOWN_TAIL, 0, route).encode()
         share_ms = route.queue.share_ms(vehicle, route.cost_ms)
         return Reply.skipping(0, 0.0, route.expected_ms, share_ms).encode() if share_ms else b""

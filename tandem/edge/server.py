@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 
 from tandem.core.errors import InputError
 from tandem.edge import gpu
+from tandem.edge.census import Census
+from tandem.edge.coach import Coach
 from tandem.edge.desk import Desk
 from tandem.edge.lanes import Lanes
 from tandem.edge.listener import Listener, on_loop
@@ -19,6 +21,7 @@ from tandem.edge.pretrained import PretrainedModel
 from tandem.edge.rollout import Rollout
 from tandem.edge.settings import EdgeSettings
 from tandem.edge.streams import Streams
+from tandem.edge.survey import Survey, take_survey
 from tandem.edge.tails import Tails, open_bundles
 from tandem.edge.tally import EdgeStats, Tally
 from tandem.link.address import Address
@@ -55,6 +58,8 @@ class EdgeServer:
         self._tally = self._metrics or Tally()
         self._lanes = Lanes(settings, self._tails, self._pretrained, self._tally.count_batch)
         self._streams = Streams()
+        self._census = Census()
+        self._coach = Coach(settings, self._survey) if settings.store and settings.policy_every_s else None
         self._started = ExitStack()
         self.port = self._address.port  # where that is 0, `start` sets the one that the system chose
         self.metrics_port: int | None = None
@@ -77,6 +82,8 @@ class EdgeServer:
             self.port, jobs = listener.port, self._lanes.work()
             if rollout is not None:
                 jobs += [partial(rollout.watch_revocations, closed), partial(rollout.follow, closed)]
+            if self._coach is not None:
+                jobs.append(partial(self._coach.follow, closed))
             for job in jobs:
                 started.callback(_run(job).join, _STOP_PATIENCE_S)
             started.callback(self._lanes.close)
@@ -106,6 +113,8 @@ class EdgeServer:
             last_refusal=self._tally.last_refusal,
             pretrained=self._pretrained.state if self._pretrained else "",
             release_fault=self._rollout.fault if self._rollout else "",
+            policy=self._coach.state if self._coach else "",
+            policy_fault=self._coach.fault if self._coach else "",
         )
 
     def describe(self) -> str:
@@ -117,11 +126,15 @@ class EdgeServer:
             models.append(f"{model.name} ({model.state.partition(':')[0]})")
         whom = "enrolled vehicles, over mutual TLS" if self._credentials else "this machine only"
         metrics = f" Metrics are on port {self.metrics_port}." if self._metrics else ""
-        return f"Serving {', '.join(models) or 'no bundle yet'} on port {self.port} to {whom}.{metrics}"
+        policy = f" Fleet policy: {self._coach.state}." if self._coach and self._census.has_reports else ""
+        return f"Serving {', '.join(models) or 'no bundle yet'} on port {self.port} to {whom}.{metrics}{policy}"
+
+    def _survey(self) -> Survey | str:
+        return on_loop(take_survey(self._census, self._tails, self._lanes, self._settings))
 
     async def _listen(self) -> Listener:
         calls = len(self._lanes.queues()) * self._settings.queue_limit + 2 * self._settings.workers + _SPARE_CALLS
-        desk = Desk(self._lanes, self._streams, self._tally, self._rollout)
+        desk = Desk(self._lanes, self._streams, self._tally, self._census, self._rollout)
         return Listener(desk, self._address, self._credentials, calls)
 
     async def _open(self, listener: Listener) -> asyncio.Task[None]:

@@ -35,4 +35,8 @@ class EdgeSettings(Settings):
     threads: int = Field(default=1, ge=1, le=256, description="CPU threads for each worker.")
     queue_limit: int = Field(default=128, ge=1, le=4096, description="Requests that may wait in a lane.")
     poll_s: float = Field(default=5.0, ge=0.05, le=3600, description="Seconds between looks at the store.")
+    policy_every_s: float = Field(
+        default=60.0, ge=0, le=86400, description="Seconds between looks at the fleet, for its policy. 0 trains none."
+    )
+    shared_uplink: bool = Field(default=True, description="Whether the policy takes vehicles to share one cell.")
     state_folder: str = Field(default="~/.local/state/tandem", min_length=1, description="Where releases are kept.")

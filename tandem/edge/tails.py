@@ -52,9 +52,14 @@ class Tails:
         self._engines = [open_engine(threads) for _ in range(workers)]
         self._broken: dict[tuple[str, int], str] = {}  # why, for a bundle and the number of its promotion
         self.by_id: dict[bytes, Tail] = {}
-        self.bundle_ids: tuple[str, ...] = ()
+        self.bundles: dict[str, Bundle] = {}
         for bundle in own:
             self._add(bundle)
+
+    @property
+    def bundle_ids(self) -> tuple[str, ...]:
+        """Those that are served."""
+        return tuple(self.bundles)
 
     def serve(self, releases: Sequence[Update], revoked: Collection[str]) -> None:
         """Adds the tails of those releases, and then drops those of earlier and of revoked bundles.
@@ -75,7 +80,7 @@ class Tails:
                 kept[bundle.id] = bundle
         if kept.keys() != set(self.bundle_ids):
             self.by_id = {tail_id: self.by_id[tail_id] for each in kept.values() for tail_id in _offered(each)}
-            self.bundle_ids = tuple(kept)
+            self.bundles = kept
         if faults:
             raise BundleError(" ".join(faults))
 
@@ -89,7 +94,7 @@ class Tails:
             if check is not None:
                 check(models[0])
             self.by_id = self.by_id | {key: _tail(models, each, batched.get(key), step_ms) for key, each in new.items()}
-        self.bundle_ids = tuple(dict.fromkeys((*self.bundle_ids, bundle.id)))
+        self.bundles = self.bundles | {bundle.id: bundle}
 
 
 def _offered(bundle: Bundle) -> dict[bytes, Strategy]:

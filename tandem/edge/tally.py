@@ -26,6 +26,8 @@ class EdgeStats:
     last_refusal: str
     pretrained: str  # that model's state; empty if none is served
     release_fault: str  # why the store's releases can't be followed
+    policy: str  # how the fleet policy stands; empty if this edge trains none
+    policy_fault: str
 
 
 class Tally:

@@ -65,6 +65,7 @@ class PacedLink:
         self._numbers = itertools.count()
         self._calls: dict[int, tuple[Line, int | None, float]] = {}  # each one's edge, frame and start
         self._question = b""  # with several edges, a probe asks about the last request's tail
+        self._report = b""
 
     @property
     def edge(self) -> int:
@@ -100,6 +101,10 @@ class PacedLink:
         self._start(self._edges.active, frame, message, wait_ms / 1e3 + _LATE_GRACE_S)
         return len(message)
 
+    def tell(self, report: bytes) -> None:
+        """Has the next probe to the edge in use carry a report, if that edge is up."""
+        self._report = report if self._edges.active.is_up else b""
+
     def tick(self, deadline_ms: float) -> float:
         """Probes if that is due. Returns the seconds until it should be called again, if no call ends before."""
         if self.meter.left_bytes == 0:
@@ -115,8 +120,11 @@ class PacedLink:
                 if line.is_dead:
                     line.disconnect()
                 line.is_open, line.is_probing, line.probed_s = True, True, now_s
+                message = self._question
+                if line is self._edges.active:
+                    message, self._report = message + self._report, b""
                 # A user who allows a long deadline may have a link that needs it.
-                self._start(line, None, self._question, max(PROBE_TIMEOUT_S, 2 * deadline_ms / 1e3))
+                self._start(line, None, message, max(PROBE_TIMEOUT_S, 2 * deadline_ms / 1e3))
         return min(HEARTBEAT_S, *(line.probe_due_s - now_s for line in probed))
 
     def complete(self, completion: Completion) -> Exchange | None:
@@ -137,6 +145,7 @@ class PacedLink:
     def disconnect(self) -> None:
         """Drops the connections and their calls. The next probe makes a new one."""
         self._calls.clear()
+        self._report = b""
         for line in self._edges.lines:
             line.disconnect()
 

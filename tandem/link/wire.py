@@ -11,7 +11,7 @@ from tandem.core.errors import PayloadError
 VERSION = 1
 SERVICE = "tandem.Edge"
 FINISH = "Finish"  # a Request in, a Reply out
-PROBE = "Probe"  # nothing or a tail's id in; nothing out, or a Reply if that tail is refused or overloaded
+PROBE = "Probe"  # in: perhaps a tail's id, perhaps a Report; out: a Reply if that tail is refused or overloaded
 MAX_REQUEST_BYTES = 4 << 20
 MAX_REPLY_BYTES = 256 << 10
 MAX_REFUSAL_BYTES = 400
