@@ -40,6 +40,7 @@ launch:
 - arg: {name: monthly_budget_gb, default: "10", description: "Link data a month, for inference, uploads and updates."}
 - arg: {name: state_folder, default: ~/.local/state/tandem, description: "For the spool, releases and the data count."}
 - arg: {name: deadline_ms, default: "100", description: "Longest time from a frame's arrival to its answer."}
+- arg: {name: selector, default: auto, description: "auto, tandem for the fleet's policy, or your own as module:Class."}
 - arg: {name: strategy, default: "", description: "A strategy to use for every frame, in place of the selector."}
 - arg: {name: max_exit, default: "", description: "Hold the vehicle to this exit."}
 - arg: {name: min_score, default: "0.3", description: "Boxes that score less are left out."}
@@ -73,6 +74,7 @@ launch:
     - {name: min_score, value: $(var min_score)}
     - {name: threads, value: $(var threads)}
     - &deadline {name: deadline_ms, value: $(var deadline_ms)}
+    - &selector {name: selector, value: $(var selector), type: str}
     - &strategy {name: strategy, value: $(var strategy), type: str}
     - &max_exit {name: max_exit, value: $(var max_exit), type: str}
     - &sim_time {name: use_sim_time, value: $(var use_sim_time)}
@@ -91,7 +93,7 @@ launch:
     output: screen
     respawn: "true"
     respawn_delay: 2.0
-    param: [*deadline, *strategy, *max_exit, *sim_time, *params]
+    param: [*deadline, *selector, *strategy, *max_exit, *credentials, *store, *state_folder, *sim_time, *params]
 
 - node:
     if: $(var camera=$(var camera) true)

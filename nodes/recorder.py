@@ -18,7 +18,8 @@ from .wiring.node import TandemNode, run
 _QUEUE = 1000
 _TOPICS = ("camera_info", "detections", "report")
 _REPORTED = ("strategy", "exit", "answered_by", "fallback", "bytes_sent", "age_ms")
-_HEALTH = ("cause", "bundle_id", "frames", "answered", "from_edge", "dropped", "overdue", "bad_frames")
+_HEALTH = ("cause", "bundle_id", "frames", "answered", "from_edge", "carried", "dropped", "overdue", "bad_frames")
+_SELECTOR = ("selector", "policy")
 _STATES = {code: name for name, code in HEALTH_STATES.items()}
 
 
@@ -48,7 +49,7 @@ class Recorder(TandemNode):
 
     def _write_health(self, health: Health) -> None:
         if self._writes_health:
-            counts = {name: getattr(health, name) for name in _HEALTH}
+            counts = {name: getattr(health, name) for name in (*_HEALTH, *_SELECTOR)}
             self._write("health", health, state=_STATES[health.state], **counts)
         # A camera that waits for this subscription may then start at once: every publisher has been discovered.
         if self._camera is None and all(map(self.count_publishers, _TOPICS)):

@@ -16,7 +16,7 @@ from vision_msgs.msg import Detection2DArray
 from tandem.core.answers import Detections
 from tandem.core.errors import TandemError
 from tandem.core.frame import Frame, Image
-from tandem.policy.requirements import Requirements
+from tandem.policy.requirements import AUTO, Requirements
 from tandem.reports.overlay import draw
 from tandem.vehicle.driver import Vehicle
 from tandem.vehicle.health import Health
@@ -32,6 +32,7 @@ from .wiring.privacy import Privacy
 
 _HEALTH_PERIOD_S = 0.2
 _LOG_HEALTH_PERIOD_S = 2.0  # so that a flapping link can't flood the log
+_WARN_EVERY_S = 30.0
 _LEVELS = {"ok": DiagnosticStatus.OK, "degraded": DiagnosticStatus.WARN, "blind": DiagnosticStatus.ERROR}
 
 
@@ -53,6 +54,7 @@ class SplitInference(TandemNode):
         self._drawing: Future[None] | None = None
         self._logged_fault = ""
         self._logged_bundle = ""
+        self._logged_selector = (AUTO, 0)
         settings = self.settings(VehicleSettings)
         self._vehicle = Vehicle(settings, self.settings(Requirements), self._publish)
         self._vehicle.set_private(True)  # until a latched message has had time to come
@@ -60,6 +62,7 @@ class SplitInference(TandemNode):
         self._knows_privacy = False
         self._input = ImageInput(self, self._topic, self._submit, lambda: not self._is_paused)
         self.create_subscription(msg.Requirements, "requirements", self._hear_requirements, LATCHED)
+        self.create_subscription(msg.Policy, "policy", self._hear_policy, LATCHED)
         self.create_service(Trigger, "pause", partial(self._set_paused, True))
         self.create_service(Trigger, "resume", partial(self._set_paused, False))
         self.every(_HEALTH_PERIOD_S, self._publish_health)
@@ -91,6 +94,11 @@ class SplitInference(TandemNode):
         parameters = [Parameter(name, value=getattr(message, name)) for name in Requirements.model_fields]
         if not (result := self.set_parameters_atomically(parameters)).successful:
             self.get_logger().error(f"The requirements stay as they were. {result.reason}")
+
+    def _hear_policy(self, message: msg.Policy) -> None:
+        if not self._vehicle.offer_policy(message.number, message.content):
+            ignored = f"Ignored fleet policy {message.number}, which isn't the one that is verified and installed."
+            self.get_logger().warning(ignored, throttle_duration_sec=_WARN_EVERY_S)
 
     def _require(self, requirements: Requirements) -> None:
         try:
@@ -133,6 +141,10 @@ class SplitInference(TandemNode):
 
     def _log_health(self) -> None:
         health = self._health()
+        if health.selector and (selector := (health.selector, health.policy)) != self._logged_selector:
+            self._logged_selector = selector
+            why = f"with fleet policy {health.policy}" if health.policy else f"since {health.selector_reason}"
+            self.get_logger().info(f"The selector is {health.selector}, {why}.")
         fault = health.cause.partition(":")[0]  # the rest may hold a time that keeps growing
         if fault != self._logged_fault:
             self._logged_fault = fault

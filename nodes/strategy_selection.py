@@ -1,6 +1,7 @@
 """Supplies the selector's policy and requirements. The selector itself runs in the inference process."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.executors import SingleThreadedExecutor
@@ -9,21 +10,29 @@ from rclpy.parameter import Parameter
 
 from tandem.core.errors import InputError
 from tandem.policy.requirements import Requirements
+from tandem.updates.state import PolicyShelf, State
+from tandem.vehicle.settings import UpdateSettings
 from tandem_ros import msg
 
 from .wiring.messages import LATCHED
 from .wiring.node import TandemNode, run
 
 _ASK_S = 3.0
+_LOOK_S = 1.0
 
 
 class StrategySelection(TandemNode):
-    """Publishes its parameters at the start and whenever they are set."""
+    """Publishes its parameters at the start and whenever they are set, and each fleet policy that is installed."""
 
     def __init__(self) -> None:
-        super().__init__("strategy_selection", Requirements, changeable=Requirements.model_fields)
+        super().__init__("strategy_selection", Requirements, UpdateSettings, changeable=Requirements.model_fields)
         self._requirements = self.create_publisher(msg.Requirements, "requirements", LATCHED)
         self._requirements.publish(msg.Requirements(**self.settings(Requirements).model_dump()))
+        self._policies = self.create_publisher(msg.Policy, "policy", LATCHED)
+        self._handed = msg.Policy()
+        if (updates := self.settings(UpdateSettings)).takes_updates:
+            self._state = State(Path(updates.credentials), Path(updates.state_folder))
+            self.every(_LOOK_S, self._hand_over)
         # A callback can't wait for a reply to its own node, so a hidden one asks.
         self._asker = Node(
             "_strategy_check",
@@ -50,6 +59,12 @@ class StrategySelection(TandemNode):
     def close(self) -> None:
         """Ends the hidden node."""
         self._asker.destroy_node()
+
+    def _hand_over(self) -> None:
+        held = self._state.read(PolicyShelf).held
+        if held and (policy := msg.Policy(number=held.number, content=held.content)) != self._handed:
+            self._handed = policy
+            self._policies.publish(policy)
 
 
 def main() -> None:

@@ -10,12 +10,14 @@ from tandem.core.answers import Answer
 from tandem.core.frame import Image
 from tandem.core.strategy import Strategy
 from tandem.link.pacing import MAX_IN_FLIGHT, Obstacle
+from tandem.link.report import Report
 from tandem.link.wire import Reply
 from tandem.policy.choice import selector_for
 from tandem.policy.estimates import StepTimes
 from tandem.policy.guard import Guarded
 from tandem.policy.ladder import Ladder
 from tandem.policy.observer import Observer
+from tandem.policy.requirements import FLEET
 from tandem.policy.selector import Selector
 from tandem.runtime.model import Model
 from tandem.tracking.carrying import MAX_CARRIED_MS
@@ -81,6 +83,9 @@ class Answerer(Protocol):
     def observe_reply(self, observer: Observer, strategy: Strategy, reply: Reply, now_s: float) -> None:
         """Takes the times that the edge reports."""
 
+    def report(self, observer: Observer, link_mbps: float, now_s: float) -> Report | None:
+        """What the edge needs to train a fleet policy; None unless the requirements ask for one."""
+
 
 class OwnModel:
     """The vehicle's bundle."""
@@ -95,6 +100,8 @@ class OwnModel:
         self.deadline_ms = ladder.requirements.deadline_ms
         self.longest_wait_ms = self.deadline_ms - min(_MARGIN_SHARE * self.deadline_ms, _MAX_MARGIN_MS)
         self.unmet = unmet
+        self.requirements = ladder.requirements
+        self.follows_fleet = follows_fleet(ladder)
         self.tail_ids: Mapping[str, bytes] = ladder.tail_ids
         self.carries = ladder.carries
         self._ladder = ladder
@@ -159,3 +166,24 @@ class OwnModel:
     def observe_reply(self, observer: Observer, strategy: Strategy, reply: Reply, now_s: float) -> None:
         """Compares the edge's times with the profile's."""
         observer.observe_edge(strategy.tail or "", self._measured[strategy.name], reply, now_s)
+
+    def report(self, observer: Observer, link_mbps: float, now_s: float) -> Report | None:
+        """This vehicle's conditions, as the simulated cell takes them."""
+        if not self.follows_fleet:
+            return None
+        step_ms, profiled_ms = self.steps.estimate(now_s), self._ladder.profile.step_ms
+        pairs = [(profiled_ms.get(step, 0.0), step_ms[step]) for step in self._ladder.steps]
+        return Report(
+            bundle_id=self.bundle_id,
+            exits=len(self._ladder.exits),
+            frames_per_s=1e3 / max(observer.frame_interval_ms.estimate(now_s), 1.0),
+            deadline_ms=self.deadline_ms,
+            rtt_ms=observer.link.rtt_ms,
+            link_mbps=link_mbps,
+            vehicle_speed=sum(there for there, _ in pairs) / max(sum(here for _, here in pairs), 1e-3),
+        )
+
+
+def follows_fleet(ladder: Ladder) -> bool:
+    """Whether the requirements ask for the fleet policy."""
+    return ladder.requirements.selector == FLEET and not ladder.requirements.strategy

@@ -75,6 +75,9 @@ class BorrowedModel:
         if reply.status == Status.SKIPPED:
             self._resting_until_s = now_s + min(self._work_ms, strategy.wait_ms) / 1e3
 
+    def report(self, observer: Observer, link_mbps: float, now_s: float) -> None:
+        """With no bundle there is nothing to simulate."""
+
 
 class _Picture:
     def __init__(self, image: Image) -> None:

@@ -10,6 +10,7 @@ from tandem.link.transport import Completion
 from tandem.link.wire import Reply, Status
 from tandem.policy.observer import Observer
 from tandem.vehicle.answerer import Answerer
+from tandem.vehicle.reporting import Reporter
 from tandem.vehicle.turn import Turn
 
 
@@ -24,6 +25,7 @@ class Calls:
         self._clock = clock
         self._driving_left_s = driving_left_s
         self._turns: dict[int, tuple[Turn, float]] = {}  # oldest first, each with when its answer is of no more use
+        self._reporter = Reporter(link, observer)
         self._edge = link.edge
         self._restarted_s = -math.inf
 
@@ -34,6 +36,7 @@ class Calls:
     def review(self, answerer: Answerer) -> None:
         """Brings the estimates up to date, before a frame's strategy is chosen."""
         self._observer.allowance.renew(self.link.meter.left_bytes, self._driving_left_s(), self._clock())
+        self._reporter.review(answerer, self._clock())
         if self.link.edge != self._edge:
             self._edge = self.link.edge
             self._observer.forget_edge()
@@ -74,6 +77,7 @@ class Calls:
         observer.link.observe_end(turn.number, exchange.network_ms if tells_rate else None, ended_s)
         if isinstance(reply, Reply):
             turn.answerer.observe_reply(observer, turn.strategy, reply, ended_s)
+            self._reporter.observe(turn.bytes_sent, exchange.network_ms, ended_s)
         was_decoded = isinstance(reply, Reply) and reply.status in (Status.ANSWERED, Status.SKIPPED)
         if not was_decoded and turn.arrival.at_s >= self._restarted_s:  # else a key frame has followed it already
             self._restart(turn.answerer)

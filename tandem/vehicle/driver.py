@@ -21,6 +21,7 @@ from tandem.runtime.engine import EngineStatus
 from tandem.updates.installed import Installed
 from tandem.vehicle.borrowed import BorrowedModel
 from tandem.vehicle.budget import DataBudget
+from tandem.vehicle.handover import Handover
 from tandem.vehicle.health import Health, Monitor
 from tandem.vehicle.loading import Loader
 from tandem.vehicle.outcome import Outcome
@@ -38,7 +39,7 @@ class Vehicle:
     """Answers camera frames. Any thread may call any method, but `publish` must not call `close`.
 
     `publish` is called one call at a time, in the frames' order. One thread computes and another takes replies and
-    keeps deadlines, so a long computation holds up no earlier frame. A third gets new releases ready.
+    keeps deadlines, so a long computation holds up no earlier frame. Others get new releases and policies ready.
     """
 
     def __init__(
@@ -56,7 +57,7 @@ class Vehicle:
         self._swapper: Swapper | None = None
         state_folder = Path(settings.state_folder).expanduser()
         jobs: list[Callable[[], None]] = [self._compute]
-        takes_updates = bool(settings.store and settings.credentials)
+        takes_updates = settings.takes_updates
         link = driving_left_s = None
         if settings.edge:
             transport = GrpcTransport(settings.edge, settings.credentials, self._events.put)
@@ -70,6 +71,7 @@ class Vehicle:
         monitor = Monitor(settings.blind_after_ms, settings.max_age_ms)
         self._path = FramePath(borrowed, link, time.monotonic, self._emit, monitor, settings.min_score, driving_left_s)
         self._loader = Loader(settings, requirements, self._path.use, self._pause)
+        self._handover = Handover(None, self._loader)
         if takes_updates:
             _ = self._loader.engine  # a missing runtime is the user's to mend now, and no fault of a release
             first = Path(settings.bundle) if settings.bundle else None
@@ -78,6 +80,8 @@ class Vehicle:
             self._swapper.start()
             # With more threads the runtime starts workers, which would keep the low priority for good.
             jobs.append(partial(self._swapper.follow, self._closed, lowers_priority=settings.threads == 1))
+            self._handover = Handover(installed, self._loader)
+            jobs.append(partial(self._handover.follow, self._closed))
         if settings.bundle and self._loader.own is None:
             self._loader.load(Bundle.open(settings.bundle))
         self._threads = [threading.Thread(target=job, name="tandem-vehicle", daemon=True) for job in jobs]
@@ -107,6 +111,10 @@ class Vehicle:
         """Applies from the next frame. On InputError the old ones stay. New graphs are warmed up in this call."""
         self._loader.require(requirements)
 
+    def offer_policy(self, number: int, content: str) -> bool:
+        """Takes a fleet policy for the selector `tandem`, if it is the one that is installed. Returns at once."""
+        return self._handover.offer(number, content)
+
     def set_private(self, is_private: bool) -> None:
         """Suspends offloading, or resumes it. Once this returns from suspending, nothing more is sent."""
         self._path.set_private(is_private)
@@ -114,9 +122,7 @@ class Vehicle:
 
     def health(self) -> Health:
         """OK, degraded or blind, with the cause and the counts."""
-        health, own = self._path.health(), self._loader.own
-        if own is not None and (fault := own.selector_fault):
-            health = health.also(f"selector fault: {fault}")
+        health = self._handover.explain(self._path.health())
         if self._swapper is None:
             return health
         if health.bundle_id in self._swapper.revoked:

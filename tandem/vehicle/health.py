@@ -44,6 +44,9 @@ class Health:
     fallbacks: Mapping[Fallback, int] = field(default_factory=dict)
     budget_left_bytes: int = 0  # 0 with no edge
     refused_release: str = ""  # its bundle and the reason, until another release is taken
+    selector: str = ""  # that chooses now, or `fixed`; empty with no bundle
+    selector_reason: str = ""
+    policy: int = 0  # the number of the fleet policy in use
 
     def also(self, cause: str) -> "Health":
         """Degraded at best, with one more cause. Only blindness comes before it."""

@@ -11,14 +11,17 @@ import numpy as np
 
 from tandem.bundle.folder import Bundle
 from tandem.core.errors import BundleError, InputError
+from tandem.policy.auto import AutoSelector
+from tandem.policy.choice import selector_for
 from tandem.policy.estimates import StepTimes
+from tandem.policy.fleet_policy import FleetPolicy
 from tandem.policy.ladder import Ladder, nearest_ladder
 from tandem.policy.own import own_class
 from tandem.policy.requirements import SELECTORS, Requirements
 from tandem.runtime.engine import Engine, open_vehicle_engine
 from tandem.runtime.model import Model
 from tandem.runtime.timing import measure_steps
-from tandem.vehicle.answerer import Answerer, OwnModel
+from tandem.vehicle.answerer import Answerer, OwnModel, follows_fleet
 from tandem.vehicle.borrowed import BorrowedModel
 from tandem.vehicle.settings import VehicleSettings
 
@@ -45,6 +48,7 @@ class Loader:
         self._selectors = {*SELECTORS, requirements.selector}
         if requirements.selector not in SELECTORS:
             own_class(requirements.selector)
+        self._policy: FleetPolicy | None = None
         self._use = use
         self._pause = pause
         self._lock = threading.Lock()
@@ -89,6 +93,13 @@ class Loader:
                 self._hand_over(self._ready(self.own.model, self.own.steps, requirements, is_strict))
             self._requirements = requirements
 
+    def use_policy(self, policy: FleetPolicy | None) -> None:
+        """Goes over to another fleet policy, now or once the requirements ask for it. With none, `auto` stands in."""
+        with self._lock:
+            is_new, self._policy = policy != self._policy, policy
+            if is_new and self.own is not None and self.own.follows_fleet:
+                self._hand_over(self._ready(self.own.model, self.own.steps, self._requirements, is_strict=False))
+
     def _check_selector(self, name: str) -> None:
         if name not in self._selectors:
             raise InputError(
@@ -110,7 +121,9 @@ class Loader:
         ladder, unmet = (Ladder(*given), "") if is_strict else nearest_ladder(*given)
         if not all(step in steps for step in ladder.steps):
             steps.include(self._measure(model, ladder))
-        return OwnModel(model, ladder, steps, unmet)
+        lacks_policy = follows_fleet(ladder) and self._policy is None
+        selector = AutoSelector(ladder) if lacks_policy else selector_for(ladder, self._policy)
+        return OwnModel(model, ladder, steps, unmet, selector)
 
     def _compile(self, model: Model, steps: Iterable[str]) -> None:
         for name in filter(model.manifest.graphs.__contains__, steps):
