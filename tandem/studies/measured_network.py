@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-import lzma
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from tandem.bundle.manifest import Manifest, Record
-from tandem.bundle.profile import Profile
-from tandem.core.errors import InputError, first_fault
-from tandem.core.files import replace_durably
+from tandem.bundle.manifest import Record
 from tandem.core.strategy import Strategy
-
-SHIPPED = Path(__file__).with_name("profiles")
-SUFFIX = ".json.xz"
-_MAX_BYTES = 64 << 20  # unpacked
+from tandem.studies.measured import SHIPPED, SUFFIX, Measured
 
 Payload = Literal["float32", "coded"]
 PAYLOADS: tuple[Payload, ...] = ("float32", "coded")
@@ -46,17 +39,13 @@ class Layer(Record):
     parameters: int
 
 
-class MeasuredNetwork(Record):
-    """Selectors learn and choose from `validation`, and are scored on `test`.
+class MeasuredNetwork(Measured):
+    """One of the paper's networks.
 
     A local strategy has confidence and correctness for every picture. One that offloads has correctness for the first
     pictures only, in the same order.
     """
 
-    format: Literal[1] = 1
-    manifest: Manifest
-    validation: Profile
-    test: Profile
     splits: tuple[str, ...]  # the paper's, in the order they run; at one that is an exit, the vehicle runs that exit
     layers: dict[str, Layer]  # by graph
     bytes_deviation: dict[str, float]  # by codec: the standard deviation of its payloads' sizes, on validation
@@ -79,19 +68,7 @@ class MeasuredNetwork(Record):
         steps = self.manifest.sending_steps(strategy) or self.manifest.vehicle_steps(strategy)
         return sum(self.manifest.graphs[step].flops for step in steps if step in self.manifest.graphs)
 
-    def save(self, path: Path) -> None:
-        """Writes it as compressed JSON."""
-        replace_durably(path, lzma.compress(self.model_dump_json().encode()))
-
     @classmethod
     def open(cls, name: str, folder: Path = SHIPPED) -> MeasuredNetwork:
         """`vgg16` or `alexnet`, as shipped or from a folder that `tandem study networks` wrote."""
-        path = folder / f"{name}{SUFFIX}"
-        try:
-            with lzma.open(path) as file:
-                if len(content := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
-                    raise ValueError(f"it unpacks to over {_MAX_BYTES >> 20} MB")
-            return cls.model_validate_json(content)
-        except (OSError, EOFError, ValueError, lzma.LZMAError) as error:
-            fault = first_fault(error) if isinstance(error, ValidationError) else error
-            raise InputError(f"Can't read the profiles {path}: {fault}. Run `tandem study networks`.") from error
+        return cls.read(folder / f"{name}{SUFFIX}", "Run `tandem study networks`.")

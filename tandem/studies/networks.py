@@ -21,7 +21,8 @@ from tandem.runtime.model import Model
 from tandem.studies import profiling
 from tandem.studies.cifar import SIDE, Cifar
 from tandem.studies.cutting import cut
-from tandem.studies.measured_network import SUFFIX, MeasuredNetwork
+from tandem.studies.measured import SUFFIX
+from tandem.studies.measured_network import MeasuredNetwork
 from tandem.studies.sitting import latents_of, logits_of
 from tandem.training.autoencoder_fitting import fit_autoencoders
 from tandem.training.classification_lesson import ClassificationLesson

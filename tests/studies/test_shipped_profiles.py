@@ -3,7 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from tandem.studies.measured_network import PAYLOADS, SHIPPED, SUFFIX, MeasuredNetwork
+from tandem.studies.measured import SHIPPED, SUFFIX
+from tandem.studies.measured_network import PAYLOADS, MeasuredNetwork
 
 EXITS_AND_SPLITS = {"vgg16": (4, 21), "alexnet": (2, 10)}
 
