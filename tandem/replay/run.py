@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import itertools
 import math
-import multiprocessing
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 
 from tandem.bundle.folder import Bundle
+from tandem.cloud.workers import LocalWorker, WorkerError
 from tandem.core.frame import Frame, Image
 from tandem.link.pacing import PacedLink
 from tandem.link.transport import Completion
@@ -90,7 +90,7 @@ def play(drive: Drive, plan: Plan) -> Played:
 
 
 def play_all(drive: Drive, plans: Sequence[Plan], threads: int = 0) -> Iterator[Played]:
-    """Each plan's run, in order. Much work is shared among processes, which import the main module."""
+    """Each plan's run, in order. Much work is shared among processes, which end with this one."""
     frames = sum(drive.duration_s(each.trace, each.settings) for each in plans) / drive.shots[0].interval_s
     workers = min(threads or len(os.sched_getaffinity(0)), len(plans), int(frames / _FRAMES_WORTH_A_PROCESS))
     if workers < 2:
@@ -98,11 +98,13 @@ def play_all(drive: Drive, plans: Sequence[Plan], threads: int = 0) -> Iterator[
         return
     profile = drive.bundle.manifest.profile or ""
     light = replace(drive, bundle=replace(drive.bundle, parts={profile: drive.bundle.parts[profile]}))
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
-    try:
-        yield from pool.map(partial(play, light), plans)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ExitStack() as stack:
+        turns = itertools.cycle([stack.enter_context(closing(LocalWorker())) for _ in range(workers)])
+        for job in [next(turns).submit(partial(play, light, each)) for each in plans]:
+            if isinstance(played := job.result(), Exception):
+                is_foreseen = not isinstance(played, WorkerError)
+                raise played if is_foreseen else WorkerError(f"A run failed: {played}. Try again with --threads 1.")
+            yield played
 
 
 class _Meter:

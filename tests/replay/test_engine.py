@@ -1,3 +1,4 @@
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 from tandem.bundle.folder import Bundle, digest
 from tandem.bundle.manifest import H264Codec
+from tandem.cloud import workers
 from tandem.core.errors import InputError
 from tandem.core.strategy import Strategy
 from tandem.policy.requirements import Requirements
@@ -12,7 +14,7 @@ from tandem.replay import run
 from tandem.replay.devices import Times, times_for
 from tandem.replay.engine import replay
 from tandem.replay.run import Drive, Plan, play, play_all
-from tandem.replay.settings import ReplaySettings
+from tandem.replay.settings import MAX_SECONDS, ReplaySettings
 from tandem.replay.stretch import record_stretch
 from tandem.replay.trace import Trace
 from tandem.reports.evaluation import evaluate
@@ -123,6 +125,16 @@ def test_runs_give_the_same_in_other_processes(recorded, monkeypatch):
     monkeypatch.setattr(run, "_FRAMES_WORTH_A_PROCESS", 1)
     plans = [plan_for(link(1e6, 2e4), name) for name in ("", "jpeg-q75")]
     assert list(play_all(recorded, plans, threads=2)) == [play(recorded, each) for each in plans]
+
+
+def test_an_interrupted_replay_leaves_no_process_at_work(recorded, monkeypatch):
+    started, start = [], workers._start
+    monkeypatch.setattr(workers, "_start", lambda: started.append(child := start()) or child)
+    runs = play_all(recorded, [plan_for(link(1e6), "exit1", seconds=each) for each in (1, MAX_SECONDS)], threads=2)
+    next(runs)
+    with pytest.raises(KeyboardInterrupt):
+        runs.throw(KeyboardInterrupt)
+    assert [process.returncode for process, _ in started] == [-signal.SIGKILL] * 2
 
 
 @pytest.mark.parametrize(("selectors", "said"), [("exit9", "The strategies are: exit1"), (" , ", "names no row")])
