@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import platform
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,15 +17,18 @@ from tandem import sample
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import Manifest, Record, content_id
 from tandem.core.errors import InputError, first_fault
+from tandem.core.frame import Image
 from tandem.replay.results import Timing
 from tandem.runtime.engine import open_vehicle_engine
-from tandem.runtime.model import Model
+from tandem.runtime.model import Inference, Model
+from tandem.runtime.streams import Streams
 from tandem.runtime.timing import measure_steps
 from tandem.sources.inputs import open_source
 
 Side = Literal["vehicle", "edge"]
 
 _MAX_FILE_BYTES = 1 << 20
+_BETWEEN_FRAMES_S = 0.05
 _NAMED: dict[Side, str] = {"vehicle": "orin-nano", "edge": "h100"}
 _H100_MS, _H100_FLOPS = 4.1, 111e9  # DETR-R50's slowest tail, from the payload to the reply
 # Ultralytics' Jetson guide has 7.3 ms for YOLO11s (21.5 GFLOP) and 14.0 for YOLO11m (68), with TensorRT in float16.
@@ -51,6 +55,14 @@ class Measurement(Record):
     ms: dict[str, Annotated[float, Field(gt=0, le=600_000)]]
 
 
+class _Paced(Model):
+    """It rests before each frame, as on a vehicle. Back to back, frames find warm caches and a fast clock."""
+
+    def begin(self, bgr_image: Image, streams: Streams | None = None) -> Inference:
+        time.sleep(_BETWEEN_FRAMES_S)
+        return super().begin(bgr_image, streams)
+
+
 def times_for(side: Side, name: str, bundle: Bundle) -> Times:
     """The times that a setting names. InputError if there are none, or if they are for another network."""
     manifest, profile = bundle.manifest, bundle.profile
@@ -73,7 +85,7 @@ def measure(side: Side, bundle: Bundle) -> Measurement:
     manifest, picture = bundle.manifest, next(open_source(sample.VIDEO).frames([0])).image
     image = cv2.resize(picture, (1280, 720)).astype(picture.dtype)
     if side == "vehicle":
-        model = Model(bundle, engine=open_vehicle_engine(1, "at once"))
+        model: Model = _Paced(bundle, engine=open_vehicle_engine(1, "at once"))
         ms = measure_steps(model, manifest.strategies, image, rounds=9)
     else:
         model, ms = edge_model(bundle, 1), {}
