@@ -69,7 +69,7 @@ class H264Encoder:
         image = tensor[0]
         if self._coder.sent_size != self._coder.size:
             image = cv2.resize(image, self._coder.sent_size, interpolation=cv2.INTER_AREA)
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")  # type: ignore[arg-type]
+        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")
         frame.pts, self._count = self._count, self._count + 1
         (packet,) = self._context.encode(frame)
         return self._chain.seal(without_notes(bytes(packet)))
