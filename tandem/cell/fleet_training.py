@@ -26,8 +26,7 @@ _TRIAL_DECISIONS = 8000  # from which one episode is enough
 _EPISODE_DECISIONS = 32_000  # beyond which a plan is held for several frames
 _MOST_INTERVALS = 500  # the same, for a quick camera
 _TRAINING_DECISIONS = 260_000
-_NOISE = 1e-4  # of the reward
-_SEED_NOISE = 1e-3
+_NOISE, _TRIAL_NOISE, _SEED_NOISE = 1e-4, 3e-4, 1e-3  # differences in the reward that chance makes
 
 
 class _Knob(NamedTuple):
@@ -43,6 +42,7 @@ _KNOBS = (  # those that matter most come first
     _Knob("edge_gain", 1.2, 0.02, 20),
     _Knob("dither", 2, 0.1, 2, is_for_air=True),
     _Knob("edge_power", 1.6, 0.2, 2),
+    _Knob("edge_limit", 1.3, 0.1, 1),
     _Knob("damping_s", 2, 1, 10),
 )
 
@@ -102,7 +102,7 @@ def _search(
         for factor in (knob.factor, 1 / knob.factor):
             value = min(max(getattr(policy, knob.name) * factor, knob.low), knob.high)
             tried = policy.model_copy(update={knob.name: value})
-            if goes_on() and reward_of(tried) > best + _NOISE:
+            if goes_on() and reward_of(tried) > best + _TRIAL_NOISE:
                 policy = tried
                 knobs.append(knob._replace(factor=factor**1.3))
                 break

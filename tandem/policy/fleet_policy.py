@@ -23,13 +23,13 @@ class FleetPolicy(Record):
     stands_in: bool = True  # whether a local exit runs beside each request
 
     # Prices are shares of what the best rung gains over the best exit.
-    edge_gain: float = Field(default=0.46, ge=0, le=1000)  # a request's, when it queues for a fifth of the deadline
-    edge_power: float = Field(default=0.4, ge=0.1, le=4)  # how steeply that rises with the queue
-    air_gain: float = Field(default=0.03, ge=0, le=1000)  # of a hundredth of the deadline on a half-full uplink
-    air_power: float = Field(default=1.0, ge=0.25, le=4)  # how steeply that rises with the crowd
+    edge_gain: float = Field(default=0.45, ge=0, le=1000)  # a request's, when it queues for a fifth of the deadline
+    edge_power: float = Field(default=0.3, ge=0.1, le=4)  # how steeply that rises with the queue
+    edge_limit: float = Field(default=0.33, ge=0.05, le=2)  # in deadlines: a longer queue keeps raising it
+    air_gain: float = Field(default=0.028, ge=0, le=1000)  # of a hundredth of the deadline on a half-full uplink
     idle_mbps: float = Field(default=0.0, ge=0, le=1e6)  # a vehicle's rate in an empty cell; 0 if none is shared
     damping_s: float = Field(default=6.0, ge=0.1, le=60)  # in which a price follows what is seen
-    dither: float = Field(default=0.5, ge=0, le=3)  # how far vehicles' prices swing apart, as a logarithm
+    dither: float = Field(default=0.7, ge=0, le=3)  # how far vehicles' prices swing apart, as a logarithm
 
     def encode(self) -> bytes:
         """As JSON."""
