@@ -2,10 +2,9 @@
 
 import ctypes
 import importlib
-import math
 import queue
+import sys
 import threading
-import time
 import weakref
 from collections.abc import Callable
 
@@ -17,6 +16,7 @@ from tandem.policy.selector import Observation, Selector
 
 _DEADLINE_SHARE, _FRAME_SHARE = 0.1, 0.25  # a choice may take the shorter of these
 _LEAST_LIMIT_MS = 2.0
+_QUICK_SWITCH_S = 1e-4
 _REST_S = 1.0  # after a slow choice, so that few frames wait for one. One that outlasts this is stopped.
 
 
@@ -54,37 +54,42 @@ class Timed:
             target=_serve, args=(selector, self._questions, self._answers), name="tandem-selector", daemon=True
         )
         self._thread.start()
-        self._resting_until_s: float | None = None  # set while a late answer is still to be thrown away
-        self._trouble = ""
+        self._trouble = ""  # why it isn't asked
         weakref.finalize(self, self._questions.put, None)
 
     def choose(self, observation: Observation) -> Strategy:
         """The selector's choice, or its exception."""
-        if self._has_rested():
-            limit_ms = min(_DEADLINE_SHARE * observation.deadline_ms, _FRAME_SHARE * frame_ms_of(observation))
-            limit_ms = max(limit_ms, _LEAST_LIMIT_MS)
-            self._questions.put(observation)
-            try:
-                answer = self._answers.get(timeout=limit_ms / 1e3)
-            except queue.Empty:
-                self._resting_until_s, self._trouble = time.monotonic() + _REST_S, f"it took over {limit_ms:.0f} ms"
-            else:
-                if isinstance(answer, BaseException):
-                    raise answer
-                return answer
-        raise TimeoutError(self._trouble)
+        if trouble := self._trouble:
+            raise TimeoutError(trouble)
+        limit_ms = min(_DEADLINE_SHARE * observation.deadline_ms, _FRAME_SHARE * frame_ms_of(observation))
+        self._questions.put(observation)
+        try:
+            answer = self._answers.get(timeout=(limit_ms := max(limit_ms, _LEAST_LIMIT_MS)) / 1e3)
+        except queue.Empty:
+            self._trouble = trouble = f"it took over {limit_ms:.0f} ms"
+            # While it runs on in Python, a frame would wait 5 ms for the interpreter after each call to a library.
+            usual_s = sys.getswitchinterval()
+            sys.setswitchinterval(_QUICK_SWITCH_S)
+            timer = threading.Timer(_REST_S, self._end_rest, [usual_s])
+            timer.daemon = True
+            timer.start()
+            raise TimeoutError(trouble) from None
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
 
-    def _has_rested(self) -> bool:
-        if self._resting_until_s is not None and time.monotonic() >= self._resting_until_s:
-            if self._answers.empty():  # a loop in Python would go on taking the interpreter from the frames
-                ident, self._resting_until_s = ctypes.c_ulong(self._thread.ident or 0), math.inf
+    def _end_rest(self, usual_switch_s: float) -> None:
+        try:
+            self._answers.get_nowait()
+            self._trouble = ""
+        except queue.Empty:
+            self._trouble = f"it took over {_REST_S:g} s, and was stopped"
+            if self._thread.is_alive():
+                ident = ctypes.c_ulong(self._thread.ident or 0)
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(SystemExit))
-                self._questions.put(None)
-                self._trouble = f"it took over {_REST_S:g} s, and was stopped"
-            else:
-                self._answers.get()
-                self._resting_until_s = None
-        return self._resting_until_s is None
+            self._questions.put(None)
+        if usual_switch_s > 2 * _QUICK_SWITCH_S:  # or else another selector's rest began first, and restores it
+            sys.setswitchinterval(usual_switch_s)
 
 
 def _serve(
