@@ -1,6 +1,6 @@
 """Trains the lane-changing policy, scores it beside the baselines and with late actions, or records its drives.
 
-python -m benchmarks.lane train ROUND --weights FILE [--start FILE]
+python -m benchmarks.lane train ROUND --weights FILE [--start FILE] [--until DECISIONS]
 python -m benchmarks.lane score [--weights FILE] [--episodes N] [--validation] [--delays-ms MS ...]
 python -m benchmarks.lane record OUT.npz [--weights FILE] [--decisions N] [--epsilon SHARE]
 """
@@ -20,7 +20,7 @@ from tandem.training.dqn import ROUNDS, train_dqn
 REPORT_DECISIONS = 5_000
 
 
-def train(number: int, weights: Path, start: Path | None) -> None:
+def train(number: int, weights: Path, start: Path | None, until: int | None) -> None:
     """Prints the exploring episodes' mean reward and crash rate as it goes, and saves the weights each time."""
     settings = ROUNDS[number - 1]
     recent, due = [], REPORT_DECISIONS
@@ -31,6 +31,8 @@ def train(number: int, weights: Path, start: Path | None) -> None:
             print(f"{done:7} decisions: reward {reward:5.1f}, crashes {crash_rate:4.0%}", flush=True)
             save_lane_policy(model, weights, f"{done} decisions of {settings!r}")
             recent, due = [], due + REPORT_DECISIONS
+            if until is not None and done >= until:
+                return
 
 
 def score(weights: Path, episodes: int, validation: bool, delays_ms: list[float]) -> None:
@@ -58,6 +60,7 @@ def main() -> None:
     training.set_defaults(run=train)
     training.add_argument("--weights", type=Path, required=True)
     training.add_argument("--start", type=Path)
+    training.add_argument("--until", type=int, help="stop at the first report from this many decisions on")
     training.add_argument("number", type=int, choices=(1, 2), metavar="ROUND")
     scoring.set_defaults(run=score)
     scoring.add_argument("--weights", type=Path, default=WEIGHTS)
