@@ -37,9 +37,10 @@ def options(workload: Workload, settings: CellSettings, present: int, mean_ms: A
     local = np.zeros((len(Figures._fields) - 1, len(mean_ms), exits.shape[1]))
     local[: len(exits)] = exits[:, None]
     if rungs := [workload.costs(each.name, each.exit, settings) for each in workload.ladder.rungs if each.tail]:
-        sending = _sending(Costs(*np.array(rungs).T), exits, workload, settings, present, mean_ms, least_ms)
+        costs = dict(zip(Costs._fields, np.array(rungs).T, strict=True))
+        sending = _sending(costs, exits, workload, settings, present, mean_ms, least_ms)
         local = np.concatenate([local, sending.reshape(*local.shape[:2], -1)], 2)
-    return Figures(*local, _reward(local, settings))
+    return Figures._make([*local, _reward(local, settings)])
 
 
 def _exits(workload: Workload, settings: CellSettings) -> Array:
@@ -57,7 +58,7 @@ def _exits(workload: Workload, settings: CellSettings) -> Array:
 
 
 def _sending(
-    costs: Costs,
+    costs: dict[str, Array],
     exits: Array,
     workload: Workload,
     settings: CellSettings,
@@ -68,11 +69,11 @@ def _sending(
     """[figure, link, rung, pace], without the reward. Where fading leaves a doubt, the request has the benefit."""
     is_paper, carries, period_ms = settings.tasks == "paper", _carries(workload, settings), settings.period_ms
     every = np.arange(1, math.ceil(MAX_CARRIED_MS / period_ms) + 1 if carries else 2)
-    size, key = costs.payload_bytes[:, None], costs.key_bytes[:, None]
-    size = np.where(key > 0, np.minimum(size * [growth(each) for each in every], key), size)
+    size, key = costs["payload_bytes"][:, None], costs["key_bytes"][:, None]
+    size = np.where(key > 0, np.minimum(size * [growth(each) for each in every.tolist()], key), size)
     on_air = size + (0 if is_paper else UPLINK_OVERHEAD_BYTES)
-    edge_ms = costs.edge_work * settings.edge_scale
-    others_ms = costs.sending_work * settings.vehicle_scale + settings.rtt_ms + edge_ms
+    edge_ms = costs["edge_work"] * settings.edge_scale
+    others_ms = costs["sending_work"] * settings.vehicle_scale + settings.rtt_ms + edge_ms
     thinned = on_air[:, 0] * (present if settings.sharing == "even" else 1)
     soonest_ms = others_ms + least_ms[:, None] * thinned
     own_ms = others_ms + mean_ms[:, None] * thinned if is_paper else soonest_ms
@@ -83,8 +84,8 @@ def _sending(
     share = carries * (age_ms < MAX_CARRIED_MS) * _CARRIED_SHARE * np.exp(-age_ms / _FADING_MS)
     ways = np.zeros((len(exits), *age_ms.shape, exits.shape[1] + 1))
     ways[..., :-1] = exits[:, None, None, None]
-    ways[1, ..., :-1] += share[..., None] * (costs.edge_accuracy[:, None, None] - exits[1])
-    ways[0, ..., -1], ways[1, ..., -1], ways[3, ..., -1] = own_ms[..., None], costs.edge_accuracy[:, None], 1
+    ways[1, ..., :-1] += share[..., None] * (costs["edge_accuracy"][:, None, None] - exits[1])
+    ways[0, ..., -1], ways[1, ..., -1], ways[3, ..., -1] = own_ms[..., None], costs["edge_accuracy"][:, None], 1
     rewards = _reward(ways, settings)
     rewards[age_ms > 0, -1] = -np.inf
     served = np.take_along_axis(ways, rewards.argmax(-1)[None, ..., None], -1)[..., 0].cumsum(-1)
