@@ -58,9 +58,9 @@ class AutoSelector:
                 best = self._plan(offer, observation, frame_ms, alone.accuracy, best.gain) or best
         every = self._whole_frames(best.every)
         is_due = every == 1 or observation.since_sent_ms >= (every - 0.5) * frame_ms
-        if best is not local and is_due and observation.backlog_ms <= _BACKLOG_FRAMES * frame_ms:
+        if best is not local and is_due and not is_backed_up(observation):
             return best.strategy
-        if self._carried_share and (wait_ms := _wait_for_earlier(observation, frame_ms)):
+        if self._carried_share and (wait_ms := wait_for_earlier(observation, frame_ms)):
             return Strategy(alone.exit, "local", alone.exit, wait_ms=wait_ms)
         return local.strategy
 
@@ -97,7 +97,7 @@ class AutoSelector:
         if lead * in_time * renewal > _WAIT_PRICE or not self._carried_share:
             wait_ms = seen.deadline_ms
         elif lead * late * renewal > _WAIT_PRICE:
-            wait_ms = _wait_for_earlier(seen, frame_ms)
+            wait_ms = wait_for_earlier(seen, frame_ms)
         return _Plan(gain, every, Strategy(rung.name, rung.kind, standby.exit, rung.codec, rung.tail, wait_ms))
 
     # A fleet's selector differs in these three.
@@ -122,7 +122,12 @@ def _pace(offer: Offer, seen: Observation, frame_ms: float, every: float) -> tup
     return every, size
 
 
-def _wait_for_earlier(seen: Observation, frame_ms: float) -> float:
+def is_backed_up(seen: Observation) -> bool:
+    """Whether the link is so busy with earlier requests that this frame is better left out."""
+    return seen.backlog_ms > _BACKLOG_FRAMES * frame_ms_of(seen)
+
+
+def wait_for_earlier(seen: Observation, frame_ms: float) -> float:
     """The wait that should bring an earlier frame's answer; 0 if none is due by the deadline."""
     spare_ms = seen.deadline_ms - seen.age_ms - seen.due_ms
     if spare_ms <= 0:

@@ -25,6 +25,12 @@ def test_a_fixed_strategy_is_kept_whatever_is_observed(name, wait_ms):
     assert (chosen.name, chosen.wait_ms) == (name, wait_ms)
 
 
+@pytest.mark.parametrize(("backlog_ms", "name"), [(5, "jpeg"), (60, "exit3")])
+def test_a_fixed_strategy_leaves_a_frame_out_while_the_link_is_busy(backlog_ms, name):
+    seen = Observation(90, STEP_MS, frame_interval_ms=66, backlog_ms=backlog_ms)
+    assert selector_for(ladder_of(BUNDLE, strategy="jpeg")).choose(seen).name == name
+
+
 @pytest.mark.parametrize(("slowdown", "max_exit", "name"), [(1, "", "exit3"), (6, "", "exit2"), (1, "exit1", "exit1")])
 def test_a_fixed_strategy_falls_back_on_the_best_exit_that_is_allowed_and_in_time(slowdown, max_exit, name):
     seen = Observation(90, {step: ms * slowdown for step, ms in STEP_MS.items()})
