@@ -1,5 +1,6 @@
 """The list of commands, and the one place where an error becomes a message."""
 
+import io
 import logging
 import sys
 
@@ -49,6 +50,8 @@ app.add_typer(study, name="study")
 def main() -> None:
     """Runs the command line."""
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name needn't be Unicode
     try:
         app(prog_name="tandem")
     except (TandemError, OSError) as error:

@@ -19,7 +19,7 @@ from tandem.replay.recording import GAPS
 from tandem.replay.results import Point, ReplayResult, Row, Sample, TraceSummary
 from tandem.replay.run import Drive, Plan, Played, play_all
 from tandem.replay.scorecard import bins_of
-from tandem.replay.settings import EVERY_FIXED, IN_BUDGET, ReplaySettings
+from tandem.replay.settings import EVERY_FIXED, IN_BUDGET, NO_EDGE, ReplaySettings
 from tandem.replay.stretch import Progress, record_stretch
 from tandem.replay.trace import Trace
 from tandem.runtime.task import task_for
@@ -48,7 +48,7 @@ def replay(
         raise InputError(f"fps is for images, and {source.name} has {source.fps:.3g} frames a second. Leave it out.")
     wanted = _rows_wanted(manifest, settings)
     vehicle, edge = times_for("vehicle", settings.vehicle, bundle), times_for("edge", settings.edge, bundle)
-    fixed = {requirements.strategy for requirements, _ in wanted.values()}
+    fixed = {requirements.strategy for requirements, *_ in wanted.values()}
     strategies = [each for each in manifest.strategies if each.kind == "local" or fixed & {"", each.name}]
     shots, judge, truth = record_stretch(source, bundle, strategies, labels, settings, progress)
 
@@ -86,12 +86,14 @@ def replay(
     )
 
 
-def _rows_wanted(manifest: Manifest, settings: ReplaySettings) -> dict[str, tuple[Requirements, float | None]]:
-    """Each row's requirements and budget."""
+def _rows_wanted(manifest: Manifest, settings: ReplaySettings) -> dict[str, tuple[Requirements, float | None, bool]]:
+    """Each row's requirements and budget, and whether it has an edge."""
     strategies, rows = [each.name for each in manifest.strategies], {}
     for word in settings.selectors.replace(",", " ").split():
         for name in strategies if word == EVERY_FIXED else [word]:
-            asked = {"strategy": name} if name in strategies else {"selector": name.removesuffix(IN_BUDGET)}
+            has_edge = name in strategies or not name.endswith(NO_EDGE)
+            selector = name.removesuffix(IN_BUDGET if has_edge else NO_EDGE)
+            asked = {"strategy": name} if name in strategies else {"selector": selector}
             try:
                 requirements = Requirements.checked({"deadline_ms": settings.deadline_ms, **asked})
             except InputError as error:
@@ -100,7 +102,7 @@ def _rows_wanted(manifest: Manifest, settings: ReplaySettings) -> dict[str, tupl
                 ) from error
             if requirements.selector not in SELECTORS:
                 own_class(requirements.selector)
-            rows[name] = requirements, settings.monthly_budget_gb if name.endswith(IN_BUDGET) else None
+            rows[name] = requirements, settings.monthly_budget_gb if name.endswith(IN_BUDGET) else None, has_edge
     if not rows:
         raise InputError(f"selectors names no row. Give some, as in auto,{EVERY_FIXED}.")
     return rows
@@ -120,7 +122,7 @@ def _row(name: str, manifest: Manifest, plan: Plan, played: Played) -> Row:
     strategy = manifest.strategy(name) if plan.requirements.strategy else None
     return Row(
         name=name,
-        kind=strategy.kind if strategy else "selector",
+        kind=strategy.kind if strategy else "selector" if plan.has_edge else "local",
         codec=manifest.codecs[strategy.codec].kind if strategy and strategy.codec else "",
         budget_gb=plan.budget_gb,
         streaming_ap50=score.ap50(),

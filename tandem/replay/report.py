@@ -141,7 +141,7 @@ def _method(result: ReplayResult) -> Facts:
         f"{trace.mean_bps / 1e6:,.3g} Mbit/s, and {outage}.",
         "Vehicle's times": vehicle.description,
         "Edge's times": edge.description,
-        "Verdict": "Offloading pays if a row beats the best exit by a point or more, and by more than chance could "
+        "Verdict": "Offloading pays if a row beats the vehicle alone by a point or more, and by more than chance could "
         "give, within the budget. The interval is a paired jackknife: both rows are scored again with each part of the "
         "stretch left out in turn. It speaks of driving like this stretch's, on this trace.",
     }

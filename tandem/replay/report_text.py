@@ -45,7 +45,7 @@ def caveats(result: ReplayResult) -> Iterator[str]:
     seen_s = min(result.drive_frames / result.fps, result.duration_s)  # a second loop shows no new scene
     yield f"This rests on {seen_s:,.1f} s of driving. Frames that the bundle was trained on flatter its exits."
     if result.is_fps_assumed:
-        yield f"The input has no frame rate, so these figures are for {result.fps:.3g} a second. --fps gives yours."
+        yield f"The input has no frame rate, and is taken for a video at {result.fps:.3g} a second. --fps gives yours."
     if left_out := [each.name for each in result.points if each.kind == "local" and each.name not in result.rows]:
         yield f"The vehicle alone may do better by an exit that was left out: {', '.join(left_out)}."
     if "model-labelled" in result.truth:
@@ -65,7 +65,7 @@ def leading_rows(result: ReplayResult, verdict: Verdict) -> list[Row]:
     """The selectors, the verdict's own row, the best within the budget and the best rate of each curve, best first."""
     curves = {each.name: each.curve for each in result.points}
     ranked = sorted(result.rows.values(), key=lambda each: -each.streaming_ap50)
-    best = {curves.get(each.name, each.name): each for each in reversed(ranked)}
+    best = {"local" if each.kind == "local" else curves.get(each.name, each.name): each for each in reversed(ranked)}
     kept = [*best.values(), verdict.row, next((each for each in ranked if is_affordable(result, each)), None)]
     return [each for each in ranked if each in kept]
 

@@ -33,7 +33,7 @@ class Verdict:
 
 
 def judge(result: ReplayResult, manifest: Manifest) -> Verdict:
-    """Offloading pays if it beats the best local exit by a point and by more than chance, within the budget."""
+    """Offloading pays if it beats the vehicle alone by a point and by more than chance, within the budget."""
     rows = sorted(result.rows.values(), key=lambda each: -each.streaming_ap50)
     local = next((each for each in rows if each.kind == "local"), None)
     offloading = [each for each in rows if each.kind != "local"]

@@ -24,7 +24,7 @@ class Row:
     """A selector, or one fixed strategy, over the whole run. Shares are of all the camera's frames."""
 
     name: str
-    kind: Kind | Literal["selector"]
+    kind: Kind | Literal["selector"]  # a selector with no edge is `local`
     codec: str  # a fixed strategy's kind of codec, as in the manifest: features, jpeg, ...; else empty
     budget_gb: float | None  # the monthly data that it was held to; None for no cap
     streaming_ap50: float  # the mean over classes

@@ -71,6 +71,7 @@ class Plan:
     settings: ReplaySettings
     requirements: Requirements
     budget_gb: float | None = None
+    has_edge: bool = True
     shown: frozenset[int] = frozenset()  # the camera's frames whose boxes are kept
 
 
@@ -133,7 +134,7 @@ class _Run:
         self._meter = _Meter(_NO_CAP_BYTES if plan.budget_gb is None else int(plan.budget_gb * 1e9 * self._months))
         steps, usual = StepTimes(), VehicleSettings()
         steps.include(drive.vehicle.ms)
-        ladder = Ladder(bundle.manifest, bundle.profile, plan.requirements, has_edge=True)
+        ladder = Ladder(bundle.manifest, bundle.profile, plan.requirements, plan.has_edge)
         self._selector = selector_for(ladder, FleetPolicy(), seed=0)
         self._path = FramePath(
             OwnModel(self._model, ladder, steps, selector=self._selector),

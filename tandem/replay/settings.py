@@ -8,6 +8,7 @@ from tandem.vehicle.settings import VehicleSettings
 
 AUTO = "auto"
 IN_BUDGET = "-in-budget"  # after a selector's name
+NO_EDGE = "-local"  # likewise
 EVERY_FIXED = "fixed"
 MAX_FRAMES = 20_000
 MAX_SECONDS = 6 * 3600
@@ -31,9 +32,9 @@ class ReplaySettings(Settings):
         default=0.0, ge=0, le=10_000, description="Slow the edge to this many frames a second; 0 leaves it as it is."
     )
     selectors: str = Field(
-        default=f"{AUTO},{AUTO}{IN_BUDGET},{EVERY_FIXED}",
+        default=f"{AUTO},{AUTO}{IN_BUDGET},{EVERY_FIXED},{AUTO}{NO_EDGE}",
         description=f"The rows, with commas between: a selector, a strategy, or `{EVERY_FIXED}` for every strategy. "
-        f"Only a name that ends in `{IN_BUDGET}` is held to the monthly budget.",
+        f"Only a name that ends in `{IN_BUDGET}` is held to the monthly budget. One in `{NO_EDGE}` has no edge.",
     )
     monthly_budget_gb: float = Field(
         default=VehicleSettings.model_fields["monthly_budget_gb"].default,

@@ -1,6 +1,7 @@
 """`tandem replay`, on a real bundle."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -29,7 +30,7 @@ def test_every_strategy_has_a_row_in_the_json_and_in_the_report(run, tmp_path, d
 
     found = json.loads((tmp_path / "out/replay.json").read_text())
     rows, strategies = found["selectors"], Bundle.open(bundle_path).manifest.strategies
-    assert rows.keys() == {"auto", "auto-in-budget", *(each.name for each in strategies)}
+    assert rows.keys() == {"auto", "auto-in-budget", "auto-local", *(each.name for each in strategies)}
     assert all(each["late_share"] == 0 and 0 < each["p99_ms"] <= 100 for each in rows.values())
     assert rows["exit3"]["bytes_per_frame"] == 0 < rows["jpeg-q75"]["bytes_per_frame"]
     assert rows["auto"]["streaming_ap50"] > 0.3
@@ -42,6 +43,13 @@ def test_every_strategy_has_a_row_in_the_json_and_in_the_report(run, tmp_path, d
         assert page.texts[at + 1] == f"{100 * row['streaming_ap50']:.1f}"
     assert all(each.startswith("data:") for each in page.links) and not page.tags & {"b", "script"}
     assert sum("image/svg" in each for each in page.links) >= 4 and any("image/jpeg" in each for each in page.links)
+
+
+def test_a_name_that_is_not_unicode_loses_no_result(run, tmp_path, drive, drive_labels, bundle_path):
+    video = shutil.copy(drive, tmp_path / os.fsdecode(b"caf\xe9.mp4"))
+    options = ["--bundle", bundle_path, "--trace", "steady", "--labels", drive_labels, "--selectors", "exit1"]
+    assert "of caf" in run("replay", video, *options, *SHORT, "--json", "replay.json")
+    assert json.loads((tmp_path / "replay.json").read_text())["input"] == str(video)
 
 
 def test_a_bag_brings_its_own_truth(run, tmp_path, bundle_path):

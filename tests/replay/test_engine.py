@@ -75,13 +75,14 @@ def test_a_replay_has_every_row_and_agrees_with_eval_where_the_link_is_wide(repl
     source, labels = open_source(drive), read_labels(drive_labels)
     frames = [(each.image, labels.truth(source, each)) for each in source.frames(range(FRAMES))]
     scores = {each.name: each for each in evaluate(Model(bundle, 1), frames).strategies}
-    assert list(result.rows) == ["auto", "auto-in-budget", "exit1", "exit3", "jpeg-q75", "video"]
+    assert list(result.rows) == ["auto", "auto-in-budget", "exit1", "exit3", "jpeg-q75", "video", "auto-local"]
     assert (result.frames, result.drive_frames, len(result.samples)) == (120, FRAMES, 4)
     for point in result.points[:3]:
         assert (point.ap50, point.bytes) == pytest.approx((scores[point.name].ap50, scores[point.name].bytes))
     local, jpeg = result.rows["exit3"], result.rows["jpeg-q75"]
     assert local.streaming_ap50 == pytest.approx(scores["exit3"].ap50, abs=0.02)
     assert (local.bytes_per_frame, local.gb_per_month, local.p99_ms) == (0, 0, pytest.approx(6))
+    assert (result.rows["auto-local"].kind, result.rows["auto-local"].gb_per_month) == ("local", 0)
     assert jpeg.bytes_per_frame == pytest.approx(jpeg.edge_share * (scores["jpeg-q75"].bytes + HEADER_BYTES), rel=0.02)
     assert jpeg.edge_share > 0.95 and jpeg.p50_ms == pytest.approx(2 + 40 + 5 + 3, abs=2)
     assert 1 < jpeg.gb_per_month / (jpeg.bytes_per_frame * 15 * result.settings.month_s / 1e9) < 1.2
