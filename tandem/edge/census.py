@@ -19,7 +19,8 @@ class Census:
     """For the thread that serves calls. Vehicles go by their certificates' names."""
 
     def __init__(self) -> None:
-        self._probed_s: dict[str, dict[str, float]] = {}  # by vehicle and connection
+        self._probed_s: dict[str, float] = {}
+        self._streams_s: dict[str, dict[int, float]] = {}  # by vehicle and stream, its last request
         self._reports: dict[str, tuple[Report, float]] = {}
 
     @property
@@ -27,18 +28,24 @@ class Census:
         """Whether any vehicle has ever asked for a policy. For any thread."""
         return bool(self._reports)
 
-    def hear(self, vehicle: str, connection: str, report: Report | None, now_s: float) -> None:
-        """Notes a probe. Each camera has a connection of its own."""
-        connections = self._probed_s.setdefault(vehicle, {})
-        connections[connection] = now_s
-        if len(connections) > _MOST_CAMERAS:
-            del connections[min(connections, key=connections.__getitem__)]
+    def hear_probe(self, vehicle: str, report: Report | None, now_s: float) -> None:
+        """Notes that a vehicle is there."""
+        self._probed_s[vehicle] = now_s
         if report is not None:
             self._reports[vehicle] = report, now_s
 
+    def hear_request(self, vehicle: str, stream: int, now_s: float) -> None:
+        """Each camera has a stream of its own, which outlasts its connections."""
+        streams_s = self._streams_s.setdefault(vehicle, {})
+        streams_s[stream] = now_s
+        if len(streams_s) > _MOST_CAMERAS:
+            del streams_s[min(streams_s, key=streams_s.__getitem__)]
+
     def cameras(self, now_s: float) -> int:
         """Of all vehicles that are there, whatever their selectors."""
-        return sum(now_s < at_s + _PRESENT_S for each in self._probed_s.values() for at_s in each.values())
+        since_s = now_s - _PRESENT_S
+        present = (self._streams_s.get(name, {}) for name, at_s in self._probed_s.items() if at_s > since_s)
+        return sum(max(1, sum(at_s > since_s for at_s in each.values())) for each in present)
 
     def reports(self, bundle_ids: Collection[str], now_s: float) -> list[Report]:
         """The last of each vehicle that runs one of those bundles."""

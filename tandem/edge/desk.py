@@ -34,7 +34,7 @@ class Desk:
         vehicle = await self._admit(context)
         tail_id, report = read_probe(message)
         if self._rollout is not None:
-            self._census.hear(vehicle, str(context.peer()), report, time.monotonic())
+            self._census.hear_probe(vehicle, report, time.monotonic())
         if not tail_id:
             return b""
         if isinstance(route := self._lanes.route(tail_id), str):
@@ -49,6 +49,8 @@ class Desk:
         try:
             request = Request.decode(message)
             frame = request.frame
+            if self._rollout is not None:
+                self._census.hear_request(vehicle, request.stream, arrived_s)
             if isinstance(route := self._lanes.route(request.tail_id), str):
                 reply = Reply.refusing(Status.UNKNOWN_TAIL, frame, route)
             else:
