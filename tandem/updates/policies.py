@@ -12,7 +12,7 @@ from tandem.core.errors import BundleError, TandemError
 from tandem.core.files import locked
 from tandem.link.credentials import POLICY_ROOT
 from tandem.link.trust import policy_signer
-from tandem.storage.store import Store
+from tandem.storage.store import MissingError, Store
 from tandem.updates import metadata
 from tandem.updates.release import SignedPolicy
 from tandem.updates.state import PolicyShelf, State
@@ -67,7 +67,7 @@ class PolicyPublisher:
         """The fleet's policy. It is signed anew before it expires, and put back if the store has lost or spoilt it."""
         try:
             found = self._follower.poll()
-        except BundleError as error:
+        except (BundleError, MissingError) as error:
             if isinstance(error.__cause__, ValidationError):  # a newer Tandem's, which is no fault of the store
                 raise
             found = None

@@ -84,6 +84,8 @@ class _Verifier(Generic[_D]):
             raise BundleError(f"{refused}: it is not as this fleet signed it ({error}).") from error
         except ValidationError as error:
             raise BundleError(f"{refused}: this Tandem can't read it ({first_fault(error)}). Upgrade it.") from error
+        except exceptions.DownloadHTTPError as error:
+            raise MissingError(str(error)) from error
         except exceptions.DownloadError as error:
             raise StoreError(str(error.__cause__ or error)) from error
 

@@ -86,6 +86,14 @@ def test_a_policy_is_signed_anew_before_it_expires_and_after_store_and_edge_have
     assert held(cart) == 1
 
 
+@pytest.mark.parametrize("lost", ["*", "*root.json", "*targets.json", "*policy.json"])
+def test_an_edge_puts_back_what_the_store_has_lost(fleet, lost):
+    fleet.edge_signer().sign(policy_record(1))
+    for path in (fleet.releases / "policy").glob(lost):
+        path.unlink()
+    assert fleet.edge_signer().current().number == held(fleet.vehicle()) == 1
+
+
 def test_init_lets_an_earlier_fleet_sign_policies_with_no_visit_to_a_vehicle(fleet):
     for path in list(fleet.folder.rglob("policy-*")):
         path.unlink()
