@@ -59,7 +59,7 @@ class ReplaySettings(Settings):
         default=0,
         ge=0,
         le=MAX_FRAMES,
-        description="Frames in that stretch; 0 takes as many as the models compute in a few minutes, up to 600.",
+        description="Frames in that stretch; 0 takes what the models compute in a few minutes, from 7 s to 600 frames.",
     )
     fps: float = Field(
         default=0.0, ge=0, le=240, description="The frame rate of a folder of images, which has none; 0 assumes 10."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from tandem.bundle.folder import Bundle
 from tandem.core.errors import InputError
 from tandem.core.frame import Frame
 from tandem.core.strategy import Strategy
+from tandem.replay.chance import FEWEST_PARTS, PART_S
 from tandem.replay.devices import edge_model
 from tandem.replay.recording import Shot, record
 from tandem.replay.scorecard import Judge
@@ -19,12 +21,14 @@ from tandem.scoring.class_names import map_classes
 from tandem.scoring.labels import Labels
 from tandem.scoring.precision import truth_counts
 from tandem.scoring.truth import Truth
+from tandem.sources.playback import STILLS_FPS
 from tandem.sources.prefetch import prefetched
 from tandem.sources.source import Source
 
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]  # takes items, their number and a description
 
-_USUAL_FRAMES = range(30, 601)
+_MOST_USUAL_FRAMES = 600
+_LEAST_USUAL_S = FEWEST_PARTS * PART_S + 1  # less gives no interval, and so no verdict
 _CPU_FLOPS = 6e13  # about four minutes of one core
 _ORACLE_FLOPS = 2e11  # for a frame
 
@@ -39,7 +43,9 @@ def record_stretch(
 ) -> tuple[list[Shot], Judge, str]:
     """The shots, their judge and what its truth is. With no labels it is the oracle's that taught the bundle."""
     model = edge_model(bundle, settings.threads or None)
-    indices, covered = _indices(source, labels, settings, _affordable_frames(model, strategies, labels is None))
+    fewest = math.ceil(_LEAST_USUAL_S * (source.fps or settings.fps or STILLS_FPS))
+    usual = min(max(_affordable_frames(model, strategies, labels is None), fewest), _MOST_USUAL_FRAMES)
+    indices, covered = _indices(source, labels, settings, usual)
     truth_of, description = truth_for(source, labels, bundle.manifest)
     truths: list[Truth | None] = []
 
@@ -67,10 +73,10 @@ def record_stretch(
 def _affordable_frames(model: Model, strategies: Sequence[Strategy], asks_oracle: bool) -> int:
     """It goes by FLOPs and not by the clock, so that a replay gives the same each time."""
     if type(model) is not Model:  # there is a GPU
-        return _USUAL_FRAMES[-1]
+        return _MOST_USUAL_FRAMES
     measured = [model.bundle.profile.strategies[each.name] for each in strategies]
     flops = sum(each.vehicle_flops + each.edge_flops for each in measured) + _ORACLE_FLOPS * asks_oracle
-    return min(max(int(_CPU_FLOPS / (flops or 1)), _USUAL_FRAMES[0]), _USUAL_FRAMES[-1])
+    return int(_CPU_FLOPS / (flops or 1))
 
 
 def _indices(source: Source, labels: Labels | None, settings: ReplaySettings, usual: int) -> tuple[range, set[int]]:

@@ -96,6 +96,12 @@ def test_every_frame_is_answered_through_an_outage_and_the_edge_comes_back(repla
         assert [round(row.timeline.edge_share[round(at_s / result.bin_s)]) for at_s in (1, 5, 9)] == [1, 0, 1]
 
 
+def test_however_heavy_the_models_the_default_stretch_has_all_of_a_six_second_drive(replayed, monkeypatch):
+    monkeypatch.setattr("tandem.replay.stretch._CPU_FLOPS", 1)
+    result = replayed(link(1e7), selectors="exit1", frames=0, seconds=1)
+    assert result.drive_frames == result.input_frames == 6 * 15
+
+
 def test_a_slow_vehicle_drops_frames_and_they_count_as_late(recorded):
     slow = replace(recorded, vehicle=Times(dict.fromkeys(recorded.vehicle.ms, 15.0), recorded.vehicle.timing))
     score = play(slow, plan_for(link(1e7), "exit3")).score
