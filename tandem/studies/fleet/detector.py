@@ -94,14 +94,15 @@ def detector_blocks(study: Study) -> Iterator[Block]:
         f"the same {len(measured.manifest.strategies)} strategies, so every difference here comes from the selector. "
         f"The first {WARM_UP_S} s of a run aren't scored."
     )
-    truth = "model-labelled frames among them" if "model-labelled" in measured.test.truth else measured.test.truth
+    metric = "AP50" if measured.manifest.task.kind == "detect" else "accuracy"
+    truth = "some or all of them model-labelled" if "model-labelled" in measured.test.truth else measured.test.truth
     yield (
-        f"Accuracy is what the profile expects of each frame's answer, carried ones included. It was measured on "
-        f"{measured.test.frames:,} frames ({truth}), and both selectors and scores use that one profile. server_only "
-        "sends every frame as the most accurate picture, and server_jpeg as the most accurate JPEG. best_fixed is the "
-        "one strategy that did best on a seed of its own. bound has the cell's capacities and no queues, so it "
-        f"may be out of any selector's reach. MADDPG and EdgeML train on {TEAM} vehicles with their part of the edge "
-        "and the uplink, and a larger fleet shares those actors."
+        f"Accuracy is the {metric} that the profile expects of each frame's answer, carried ones included. The profile "
+        f"has {measured.test.frames:,} frames ({truth}), and serves both to choose and to score. server_only is fixed "
+        "on the most accurate strategy that sends pictures, and server_jpeg on the most accurate JPEG. best_fixed is "
+        "the one strategy that did best on a seed of its own. bound has the cell's capacities and no queues, so it may "
+        f"be out of any selector's reach. MADDPG and EdgeML train on {TEAM} vehicles with their part of the edge and "
+        "the uplink, and a larger fleet shares those actors."
     )
     if len(cells) > 1:
         yield sweep_plot(

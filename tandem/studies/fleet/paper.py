@@ -49,7 +49,8 @@ def _of_ablation(study: Study) -> Iterator[Line]:
     network = study.subjects["vgg16"].network
     assert network
     exits = [f"{network.test.strategies[each].accuracy:.1%}" for each in network.exits]
-    why = f"Our exits get {listed(exits)}, and on the edge the last takes hardly longer than the first."
+    whole_ms = network.test.strategies[network.exits[-1]].vehicle_flops / 1e6 / full.values("edge_gflops")[0]
+    why = f"Our exits get {listed(exits)}, and the edge runs the whole network in {whole_ms:.3f} ms."
     yield "Adding early exits", "0.04 ms less, 3.02% more", _change(last, full), why
 
 
