@@ -1,6 +1,6 @@
 """How long `tandem` takes to decide, to train and to be scored, and how long `bound` takes.
 
-    python -m benchmarks.selectors [--vehicles N ...]
+    python -m benchmarks.fleet_selector [--vehicles N ...]
 
 Times are this process's CPU time. Decisions are those of a vehicle's guarded selector, on what it saw in a busy cell.
 """
@@ -66,7 +66,7 @@ def main() -> None:
         seconds = [f"{each:.1f}" for each in (training_s, *(timed(work)[1] for work in others))]
         decisions = [f"{each:.3f}" for each in decisions_ms(workload, settings, policy)]
         rows.append([name, str(settings.vehicles), *decisions, *seconds])
-    print(table(["model", "vehicles", "tandem ms", "auto ms", "training s", "score s", "bound s"], rows))
+    print(table([["model", "vehicles", "tandem ms", "auto ms", "training s", "score s", "bound s"], *rows]))
 
 
 if __name__ == "__main__":
