@@ -4,7 +4,7 @@ from tandem.core.errors import InputError
 from tandem.policy.choice import selector_for
 from tandem.policy.requirements import Requirements
 from tandem.policy.selector import Observation
-from tests.policy.toy import STEP_MS, ladder_of, toy_bundle
+from tests.policy.toy import STEP_MS, ladder_of, toy_bundle, toy_detector
 
 BUNDLE = toy_bundle()
 
@@ -28,7 +28,7 @@ def test_a_fixed_strategy_is_kept_whatever_is_observed(name, wait_ms):
 @pytest.mark.parametrize(("backlog_ms", "name"), [(5, "jpeg"), (60, "exit3")])
 def test_a_fixed_strategy_leaves_a_frame_out_while_the_link_is_busy(backlog_ms, name):
     seen = Observation(90, STEP_MS, frame_interval_ms=66, backlog_ms=backlog_ms)
-    assert selector_for(ladder_of(BUNDLE, strategy="jpeg")).choose(seen).name == name
+    assert selector_for(ladder_of(toy_detector(), strategy="jpeg")).choose(seen).name == name
 
 
 @pytest.mark.parametrize(("slowdown", "max_exit", "name"), [(1, "", "exit3"), (6, "", "exit2"), (1, "exit1", "exit1")])
