@@ -29,7 +29,7 @@ class Verdict:
     @property
     def gain_interval(self) -> tuple[float, float] | None:
         """The 95% interval of `row`'s gain over `local`; None without those, or if the stretch is too short."""
-        return self.row and self.local and interval(self.row, self.local)
+        return interval(self.row, self.local) if self.row and self.local else None
 
 
 def judge(result: ReplayResult, manifest: Manifest) -> Verdict:
