@@ -42,10 +42,10 @@ class Bench:
     def log(self):
         return self._log.read_text()
 
-    def launch(self, name, **arguments):
+    def launch(self, name, without=(), **arguments):
         texts = {key: str(value) for key, value in arguments.items()}
         nodes = read_launch_file(find_launch_file(name), texts, self.environment)
-        return self._stack.enter_context(Launch(nodes, self._output))
+        return self._stack.enter_context(Launch([each for each in nodes if each.name not in without], self._output))
 
     def listen(self, message_type, topic, qos=100):
         heard = []
