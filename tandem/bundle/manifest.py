@@ -5,10 +5,10 @@ from __future__ import annotations
 import graphlib
 import hashlib
 import json
-from collections.abc import Iterable
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_serializer, model_validator
 
 from tandem.core.errors import InputError
 from tandem.core.strategy import Strategy
@@ -32,11 +32,17 @@ class Record(BaseModel):
 class TaskSpec(Record):
     """What the model answers, and the size of its input."""
 
-    kind: Literal["detect", "classify"]
-    classes: tuple[str, ...] = Field(min_length=1, max_length=4096)
+    kind: Literal["detect", "classify", "act"]
+    classes: tuple[str, ...] = Field(min_length=1, max_length=4096)  # a policy's are its actions
     class_ids: tuple[int, ...]  # each class's number in the labels that it was trained on
     width: int = Field(gt=0, le=4096)
     height: int = Field(gt=0, le=4096)
+    channels: int = Field(default=3, gt=0, le=64)  # BGR, but for a policy
+
+    @model_serializer(mode="wrap")
+    def _as_stored(self, fields: Callable[[TaskSpec], dict[str, Any]]) -> dict[str, Any]:
+        """Leaves out the usual three channels, so that a vehicle whose Tandem lacks the field reads new detectors."""
+        return {name: value for name, value in fields(self).items() if (name, value) != ("channels", 3)}
 
 
 class Graph(Record):
@@ -77,6 +83,13 @@ class H264Codec(Record):
     scale: float = Field(default=1.0, gt=0, le=1)
 
 
+class LosslessCodec(Record):
+    """Sends the model's input exactly, whatever its channels: a byte for each value, or a PNG."""
+
+    kind: Literal["raw", "png"]
+    source: Literal["image"] = "image"
+
+
 class Float32Codec(Record):
     """Sends `source` as it is. If that is a latent, the edge's graph `decoder` makes `restores` from it."""
 
@@ -93,12 +106,12 @@ class Float32Codec(Record):
         return self
 
 
-Codec = Annotated[FeatureCodec | JpegCodec | H264Codec | Float32Codec, Field(discriminator="kind")]
+Codec = Annotated[FeatureCodec | JpegCodec | H264Codec | LosslessCodec | Float32Codec, Field(discriminator="kind")]
 
 
 def decoders(codec: Codec) -> dict[str, str]:
     """The codec's decoder graph, by the tensor that it restores. Empty if the edge goes on from what was sent."""
-    if isinstance(codec, JpegCodec | H264Codec) or codec.decoder is None or codec.restores is None:
+    if not isinstance(codec, FeatureCodec | Float32Codec) or codec.decoder is None or codec.restores is None:
         return {}
     return {codec.restores: codec.decoder}
 
@@ -143,6 +156,9 @@ class Manifest(Record):
                 raise ValueError(f"strategy {each.name} names an exit, codec or tail that isn't there")
         if len(self.task.class_ids) != len(self.task.classes):
             raise ValueError("there isn't one class id for each class")
+        is_for_colour = any(isinstance(each, JpegCodec | H264Codec) for each in self.codecs.values())
+        if self.task.channels != 3 and (is_for_colour or self.task.kind != "act"):
+            raise ValueError("only a policy without JPEG and H.264 codecs can have other than three channels")
         return self
 
     def strategy(self, name: str) -> Strategy:

@@ -51,4 +51,18 @@ class Classification:
     classes: tuple[str, ...]
 
 
-Answer = Detections | Classification
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """A policy's action, and the value that it expects of each."""
+
+    action: int  # an index into `values` and `actions`
+    values: tuple[float, ...]
+    actions: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        """The action's name."""
+        return self.actions[self.action]
+
+
+Answer = Detections | Classification | Decision

@@ -83,6 +83,6 @@ def _request(settings: VehicleSettings, model: Model | None, timeout_s: float) -
         return wire.Request(0, 0, pretrained.TAIL_ID, 0.0, payload) if is_borrowed else None  # too late to be run
     for strategy in model.manifest.strategies:
         if strategy.kind != "local":
-            payload = model.begin(PICTURE()).encode(strategy)
+            payload = model.begin(model.task.example(PICTURE())).encode(strategy)
             return wire.Request(0, 0, model.manifest.tail_id(strategy), timeout_s * 1e3 / 2, payload)
     return None

@@ -30,7 +30,7 @@ def check_bundle(settings: VehicleSettings, wanted: Requirements, engine: Engine
     model = Model(bundle, engine=engine)
     described = bundle.manifest, bundle.profile, wanted, bool(settings.edge)
     ladder, unmet = nearest_ladder(*described) if release else (Ladder(*described), "")
-    step_ms = measure_steps(model, ladder.rungs, PICTURE())
+    step_ms = measure_steps(model, ladder.rungs, model.task.example(PICTURE()))
     quickest_ms = min(sum(step_ms[step] for step in bundle.manifest.vehicle_steps(each)) for each in ladder.rungs)
     text = f"{bundle.id}{', a release,' if release else ''} answers in {quickest_ms:.1f} ms at the quickest"
     if unmet:

@@ -84,7 +84,7 @@ class WithTensorRt:
 
             manifest = model.manifest
             noise = np.random.default_rng(0).integers(0, 256, (manifest.task.height, manifest.task.width, 3), np.uint8)
-            example = [model.begin(noise).through_codec(strategy)[0]]
+            example = [model.begin(model.task.example(noise)).through_codec(strategy)[0]]
             with _BUILDING:
                 parts = [model.bundle.parts[manifest.graphs[name].part] for name in manifest.heavy_graphs(strategy)]
                 engine = TensorRtEngine(1, "never").only_on_gpu(chained(parts), example)

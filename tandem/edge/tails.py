@@ -107,9 +107,8 @@ def _warm_up(model: Model, strategies: Sequence[Strategy]) -> dict[str, float]:
         assert each.codec is not None
         model.coder(each.codec)
     task, one_each = model.manifest.task, {tuple(model.manifest.edge_steps(each)[1:]): each for each in strategies}
-    return measure_steps(
-        model, one_each.values(), np.zeros((task.height, task.width, 3), np.uint8), edge=True, rounds=1
-    )
+    black = np.zeros((task.height, task.width, task.channels), np.uint8)
+    return measure_steps(model, one_each.values(), black, edge=True, rounds=1)
 
 
 def _tail(models: Sequence[Model], strategy: Strategy, batched: Batched | None, step_ms: dict[str, float]) -> Tail:
@@ -119,7 +118,7 @@ def _tail(models: Sequence[Model], strategy: Strategy, batched: Batched | None, 
     return Tail(
         models,
         strategy,
-        codec_id=content_id([strategy.codec, codec, manifest.task.width, manifest.task.height]),
+        codec_id=content_id([strategy.codec, codec, manifest.task.width, manifest.task.height, manifest.task.channels]),
         has_memory=manifest.has_memory(strategy),
         is_heavy=sum(manifest.graphs[each].flops for each in steps if each in manifest.graphs) >= HEAVY_FLOPS,
         batched=batched,

@@ -14,11 +14,12 @@ from tandem.models.staged import Block, StagedModel
 VALUES = "q_values"  # the only exit: [batch, actions], the discounted reward that each action promises
 WEIGHTS = Path(__file__).with_name("lane_policy.safetensors")
 TASK = TaskSpec(
-    kind="classify",
+    kind="act",
     classes=tuple(action.name.lower() for action in Action),
     class_ids=tuple(action.value for action in Action),
     width=ACROSS_PX,
     height=ALONG_PX,
+    channels=STACK,
 )
 _CONVOLUTIONS = ((32, 4, 4), (32, 3, 2), (32, 3, 1), (64, 3, 2), (64, 3, 1), (64, 3, 2))  # channels, kernel, stride
 _HIDDEN = 256

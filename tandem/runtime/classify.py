@@ -8,7 +8,7 @@ import numpy as np
 from tandem.bundle.manifest import Calibration, TaskSpec
 from tandem.core.answers import Classification
 from tandem.core.errors import PayloadError
-from tandem.core.frame import Array, Image
+from tandem.core.frame import Array, Image, check_picture
 
 _REPLY = struct.Struct("<Hf")  # label, score
 
@@ -21,7 +21,12 @@ class ClassifyTask:
 
     def prepare(self, image: Image) -> Array:
         """The picture, stretched to the model's size."""
+        check_picture(image)
         return cv2.resize(image, (self._spec.width, self._spec.height), interpolation=cv2.INTER_AREA)[None]
+
+    def example(self, picture: Image) -> Image:
+        """The picture as it is."""
+        return picture
 
     def reply(self, output: Array, calibration: Calibration) -> bytes:
         """The likeliest class, and its calibrated odds against all the others."""

@@ -15,7 +15,7 @@ import numpy as np
 from tandem.bundle.manifest import Calibration, TaskSpec
 from tandem.core.answers import Detections
 from tandem.core.errors import PayloadError
-from tandem.core.frame import Array, Image
+from tandem.core.frame import Array, Image, check_picture
 
 STRIDE = 8
 PADDING = 114
@@ -49,11 +49,16 @@ class DetectTask:
 
     def prepare(self, image: Image) -> Array:
         """The frame, resized straight into the model's input."""
+        check_picture(image)
         width, height = fitted_size((image.shape[1], image.shape[0]), self._spec.width, self._spec.height)
         tensor = np.empty((1, self._spec.height, self._spec.width, 3), np.uint8)
         tensor[0, height:] = tensor[0, :, width:] = PADDING
         resize(image, (width, height), tensor[0, :height, :width])
         return tensor
+
+    def example(self, picture: Image) -> Image:
+        """The picture as it is."""
+        return picture
 
     def reply(self, output: Array, calibration: Calibration) -> bytes:
         """The boxes that score MIN_SCORE or more, one for each object."""

@@ -7,17 +7,27 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import ParamSpec, TypeVar
 
-import numpy as np
 from pydantic import ValidationError
 
 from tandem.bundle.folder import Bundle
-from tandem.bundle.manifest import IMAGE, PREPARE, READ, Calibration, FeatureCodec, Float32Codec, H264Codec, decoders
+from tandem.bundle.manifest import (
+    IMAGE,
+    PREPARE,
+    READ,
+    Calibration,
+    FeatureCodec,
+    Float32Codec,
+    H264Codec,
+    JpegCodec,
+    decoders,
+)
 from tandem.coding.changes import ChangeCoder, ChangeTables
 from tandem.coding.codec import Coder, Decoder, Encoder, StreamCoder
 from tandem.coding.features import FeatureCoder, Tables
 from tandem.coding.floats import Float32Coder
 from tandem.coding.h264 import H264Coder
 from tandem.coding.jpeg import JpegCoder
+from tandem.coding.pixels import PngCoder, RawCoder
 from tandem.core.answers import Answer, Detections
 from tandem.core.errors import BundleError, InputError, first_fault
 from tandem.core.frame import Array, Image
@@ -56,7 +66,7 @@ class Model:
         return answer
 
     def run(self, bgr_image: Image, strategy: str | None = None, streams: Streams | None = None) -> Answer:
-        """A strategy's answer. One that offloads runs both halves here, through the real bytes."""
+        """A strategy's answer to a picture or an observation. One that offloads runs both halves, through its bytes."""
         chosen = self.manifest.strategy(strategy) if strategy else self.default_strategy
         return self.begin(bgr_image, streams).answer(chosen)[0]
 
@@ -119,8 +129,11 @@ class Model:
                 self._coders[name] = Float32Coder(codec.shape)
             elif isinstance(codec, H264Codec):
                 self._coders[name] = H264Coder(task.width, task.height, codec.qp, codec.scale)
-            else:
+            elif isinstance(codec, JpegCodec):
                 self._coders[name] = JpegCoder(task.width, task.height, codec.quality, codec.scale)
+            else:
+                lossless = PngCoder if codec.kind == "png" else RawCoder
+                self._coders[name] = lossless(task.width, task.height, task.channels)
         return self._coders[name]
 
     def _feature_coder(self, name: str, codec: FeatureCodec) -> Coder:
@@ -167,12 +180,8 @@ class Inference(_Work):
     def __init__(self, model: Model, image: Image, streams: Streams) -> None:
         super().__init__(model, {})
         self._streams = streams
-        is_picture = isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)
-        if not is_picture or image.size == 0:
-            given = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
-            raise InputError(f"The image is {given}. Give a uint8 array of shape (height, width, 3), in BGR order.")
-        self.frame_size = (image.shape[1], image.shape[0])
         self.tensors[IMAGE] = self.timed(PREPARE, model.task.prepare, image)
+        self.frame_size = (image.shape[1], image.shape[0])
 
     def encode(self, strategy: Strategy) -> bytes:
         """The payload that an offloading strategy sends."""

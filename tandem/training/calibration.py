@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, special
 
 from tandem.bundle.manifest import Calibration
-from tandem.core.answers import Answer, Classification
+from tandem.core.answers import Answer, Classification, Decision
 from tandem.core.frame import Array
 from tandem.runtime.detect import MIN_SCORE
 
@@ -31,6 +31,8 @@ def calibrated(answer: Answer, calibration: Calibration) -> Answer:
     def mapped(scores: Array) -> Array:
         return np.asarray(special.expit(calibration.scale * _logits(scores) + calibration.bias), np.float32)
 
+    if isinstance(answer, Decision):
+        return answer
     if isinstance(answer, Classification):
         return replace(answer, score=float(mapped(np.array(answer.score))))
     scores = mapped(answer.scores)

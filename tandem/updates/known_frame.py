@@ -59,7 +59,7 @@ def check(model: Model, known: KnownFrame | None) -> None:
 
 def _results(model: Model, seed: str, grain: int = 0) -> dict[str, list[Array]]:
     manifest, held = model.manifest, model.bundle.parts
-    work = model.begin(picture(seed, manifest.task.width, manifest.task.height, grain))
+    work = model.begin(model.task.example(picture(seed, manifest.task.width, manifest.task.height, grain)))
     answers = {each.tail or each.exit for each in manifest.strategies} if manifest.task.kind == "detect" else set()
     results = {}
     try:

@@ -137,6 +137,6 @@ class Loader:
         runs = []
         for _ in range(_MEASUREMENTS):
             self._pause()
-            runs.append(measure_steps(model, ladder.rungs, image, rounds=1))
+            runs.append(measure_steps(model, ladder.rungs, model.task.example(image), rounds=1))
         # Other load only ever adds time, so the least is the truest. The live slowdown accounts for the load.
         return {step: min(run[step] for run in runs) for step in runs[0]}
