@@ -44,5 +44,19 @@ def whole_cell_bps(snr: Array, settings: CellSettings) -> Array:
     """The rate of a vehicle that has all the blocks."""
     if settings.link_mbps:
         return np.full(snr.shape, settings.link_mbps * 1e6)
+    return _efficiencies(snr) * (settings.blocks * BLOCK_SYMBOLS_PER_S)
+
+
+def fading_logs(snr: Array, settings: CellSettings) -> tuple[Array, Array]:
+    """The mean and the deviation of the logarithm of a faded rate over the unfaded one."""
+    if not settings.fading or settings.link_mbps:
+        return np.zeros(len(snr)), np.zeros(len(snr))
+    chances = -np.diff(np.exp(-_LEAST_SNRS / snr[:, None]), prepend=1, append=0)  # [vehicle, scheme]
+    logs = np.log(EFFICIENCIES / _efficiencies(snr)[:, None])
+    means = (chances * logs).sum(1)
+    return means, np.sqrt((chances * (logs - means[:, None]) ** 2).sum(1))
+
+
+def _efficiencies(snr: Array) -> Array:
     efficiencies: Array = EFFICIENCIES[_LEAST_SNRS.searchsorted(snr, "right")]
-    return efficiencies * (settings.blocks * BLOCK_SYMBOLS_PER_S)
+    return efficiencies

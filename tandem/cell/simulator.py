@@ -13,7 +13,7 @@ from tandem.cell.cameras import Cameras, Plan
 from tandem.cell.estimates import Estimates
 from tandem.cell.ledger import Calls, Ledger, Scores
 from tandem.cell.paper_tasks import PaperTasks
-from tandem.cell.radio import mean_snr, whole_cell_bps
+from tandem.cell.radio import fading_logs, mean_snr, whole_cell_bps
 from tandem.cell.settings import FIXED, CellSettings
 from tandem.cell.streets import Streets
 from tandem.cell.tandem_tasks import TandemTasks
@@ -58,7 +58,6 @@ class Cell:
         self._ledger, is_paper = Ledger(vehicles), settings.tasks == "paper"
         self._tasks = PaperTasks(self._ledger, vehicles) if is_paper else TandemTasks(self._ledger, workload, settings)
         self._estimates = Estimates(workload, vehicles) if observed and not is_paper else None
-        self._faded_bps = np.ones((1, vehicles))  # in the last interval
         self._survey()
 
     def change(self, **values: object) -> None:
@@ -94,7 +93,7 @@ class Cell:
         rates_bps = self.cell_bps
         if settings.fading:
             gains = self._fading.standard_exponential(new.sends.shape)
-            self._faded_bps = rates_bps = whole_cell_bps(self._snr * gains, settings)
+            rates_bps = whole_cell_bps(self._snr * gains, settings)
         np.multiply(new.payload_bytes + new.sends * self._tasks.overhead_bytes, 8e3 / rates_bps, out=new.transfer_ms)
         edge_load = new.edge_ms.sum(0) / (duration_ms * settings.edge_workers)
         if self._estimates:
@@ -129,7 +128,7 @@ class Cell:
             ]
         step_ms, known = self.workload.step_ms(settings), zip(latencies_ms, self.last.link_ms.tolist(), strict=True)
         edge_scales, period_ms = self.workload.edge_scales(settings), settings.period_ms
-        spreads = np.log(self._faded_bps).std(0) if settings.fading else np.zeros(settings.vehicles)
+        _, spreads = fading_logs(self._snr, settings)
         links = zip(self._told_bps().tolist(), spreads.tolist(), self.last.queue_ms.tolist(), strict=True)
         return [
             Observation(
@@ -167,9 +166,10 @@ class Cell:
         return max(int(np.count_nonzero(self.present)), 1)
 
     def _told_bps(self) -> Array:
-        """The paper's vehicles are told their rate. By demand, that goes by how crowded the cell was."""
+        """The paper's vehicles are told their rate's geometric mean. By demand, it goes by the last crowd."""
         is_even = self.settings.sharing == "even"
-        return self.cell_bps / (self._sharers if is_even else min(1 + self._tasks.uplink.crowd, self._sharers))
+        usual_bps: Array = self.cell_bps * np.exp(fading_logs(self._snr, self.settings)[0])
+        return usual_bps / (self._sharers if is_even else min(1 + self._tasks.uplink.crowd, self._sharers))
 
     def _survey(self) -> None:
         self._snr = mean_snr(self._streets.places_m, self.settings)

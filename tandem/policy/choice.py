@@ -2,13 +2,14 @@
 
 from tandem.core.errors import InputError
 from tandem.policy.auto import AutoSelector
+from tandem.policy.dynamic import DynamicSelector
 from tandem.policy.fixed import FixedSelector
 from tandem.policy.fleet import fleet_selector
 from tandem.policy.fleet_policy import FleetPolicy
 from tandem.policy.guard import Guarded
 from tandem.policy.ladder import Ladder
 from tandem.policy.own import Timed, own_class
-from tandem.policy.requirements import AUTO, FLEET
+from tandem.policy.requirements import AUTO, DYNAMIC, FLEET
 from tandem.policy.selector import Selector
 
 
@@ -25,6 +26,8 @@ def selector_for(ladder: Ladder, policy: FleetPolicy | None = None, seed: int | 
         return AutoSelector(ladder)
     if name == FLEET:
         return Guarded(ladder, lambda each: fleet_selector(each, _given(policy), seed))
+    if name == DYNAMIC:
+        return Guarded(ladder, lambda each: DynamicSelector(each, seed))
     make = own_class(name)
     return Guarded(ladder, make if seed is not None else lambda each: Timed(make(each)))
 

@@ -4,7 +4,7 @@ from pydantic import Field, field_validator
 
 from tandem.core.settings import Settings
 
-AUTO, FLEET = SELECTORS = "auto", "tandem"
+AUTO, FLEET, DYNAMIC = SELECTORS = "auto", "tandem", "dynamic"
 
 
 class Requirements(Settings):
@@ -16,7 +16,8 @@ class Requirements(Settings):
     selector: str = Field(
         default=AUTO,
         description="auto: the highest expected accuracy within the deadline and the data budget. "
-        "tandem: the same for a whole fleet, by its policy. Or your own, as module:Class.",
+        "tandem: the same for a whole fleet, by its policy. "
+        "dynamic: the lowest latency at nearly the best exit's accuracy. Or your own, as module:Class.",
     )
     strategy: str = Field(default="", description="A strategy to use for every frame, in place of the selector.")
     max_exit: str = Field(

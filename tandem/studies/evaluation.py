@@ -48,7 +48,11 @@ class Scores(Record):
 
 
 def score(
-    workload: Workload, settings: CellSettings, selectors_for: Callable[[int], Sequence[Selector]], runs: Runs
+    workload: Workload,
+    settings: CellSettings,
+    selectors_for: Callable[[int], Sequence[Selector]],
+    runs: Runs,
+    before: Callable[[Cell, int], None] | None = None,
 ) -> Scores:
     """Each seed gets new selectors, which decide once an interval. Tandem's tasks need `interval_s` at 0."""
     figures, strategies, guards = [], [], list[Guarded]()
@@ -63,7 +67,7 @@ def score(
 
     for seed in range(runs.seeds):
         selectors, start_s = selectors_for(seed), time.process_time()
-        result = play(Cell(workload, settings, seed), decide, intervals)
+        result = play(Cell(workload, settings, seed), decide, intervals, before)
         all_s += time.process_time() - start_s
         figures.append(_named(result.means(runs.warm_up)))
         commonest = [name for name, _ in result.strategies.most_common()]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tandem.cell.radio import EFFICIENCIES, mean_snr, path_loss_db, whole_cell_bps
+from tandem.cell.radio import EFFICIENCIES, fading_logs, mean_snr, path_loss_db, whole_cell_bps
 from tandem.cell.settings import CellSettings
 from tandem.cell.streets import Streets
 
@@ -39,3 +39,10 @@ def test_a_route_stays_in_the_grid_whatever_the_steps_and_the_fleet():
         many.drive(7)
         assert max(abs(many.places_m.real).max(), abs(many.places_m.imag).max()) <= 90
     assert many.places_m[:3] == pytest.approx(few.places_m)
+
+
+def test_the_statistics_of_fading_are_those_of_drawn_fades():
+    settings, snr = CellSettings(fading=True), np.array([0.5, 10.0, 1000.0])
+    faded = whole_cell_bps(snr * np.random.default_rng(0).standard_exponential((50_000, 3)), settings)
+    logs = np.log(faded / whole_cell_bps(snr, settings))
+    assert np.array(fading_logs(snr, settings)) == pytest.approx(np.array([logs.mean(0), logs.std(0)]), abs=0.02)

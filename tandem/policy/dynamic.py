@@ -1,0 +1,85 @@
+"""The selector `dynamic`: the quickest of the strategies that are nearly as accurate as the unsplit model."""
+
+import math
+import random
+from dataclasses import replace
+
+from tandem.core.strategy import Strategy
+from tandem.link.pacing import CALL_OVERHEAD_BYTES
+from tandem.policy.exits import Exits
+from tandem.policy.ladder import Ladder
+from tandem.policy.link_estimate import UPLINK_OVERHEAD_BYTES
+from tandem.policy.offers import Offer, frame_ms_of, offers_of
+from tandem.policy.selector import Observation
+
+KEPT_SHARE = 0.98  # of the best exit's accuracy, or of a policy's reward
+_UNTIMED_S = 1.0  # between observations that have no time
+_HALF_LIVES_S = (2.0, 10.0)  # of a queue that was met. Each vehicle draws its own, so that they come back one by one.
+
+
+class DynamicSelector:
+    """It remembers the edge's queue, so share it with no other vehicle."""
+
+    def __init__(
+        self, ladder: Ladder, seed: int | None = None, stands_in: bool = True, kept_share: float = KEPT_SHARE
+    ) -> None:
+        """A real vehicle runs an exit that `stands_in` beside each request, and has no answer before that is done."""
+        measured = ladder.profile.strategies
+        least = kept_share * max(measured[each.name].accuracy for each in ladder.exits)
+        self._exits, self._stands_in = Exits(ladder), stands_in
+        self._steps_of = ladder.manifest.vehicle_steps
+        self._locals = {each.name: each for each in ladder.exits}
+        self._kept = [(each, self._steps_of(each)) for each in ladder.exits if measured[each.name].accuracy >= least]
+        self._offers = [each for each in offers_of(ladder) if each.measured.accuracy >= least]
+        self._half_life_s = random.Random(seed).uniform(*_HALF_LIVES_S)
+        self._crowd = 0.0  # the wait at the edge, in requests like this vehicle's own
+        self._work_ms = 0.0  # the edge's, for the last choice
+        self._at_s: float | None = None
+
+    def choose(self, observation: Observation) -> Strategy:
+        """The rung or the exit whose answer should come first. If none is in time, the best exit that is."""
+        seen = observation
+        self._remember(seen)
+        times = ((_with_queue(_busy_ms(steps, seen), seen), each) for each, steps in self._kept)
+        best_ms, best = min(times, key=lambda each: each[0])
+        self._work_ms = 0.0
+        for offer in self._offers if seen.can_offload else ():
+            if (reply_ms := self._reply_ms(offer, seen)) >= best_ms:
+                continue
+            beside = self._exits.best(replace(seen, deadline_ms=seen.age_ms + reply_ms), offer.rung).exit
+            rung = replace(offer.rung, exit=beside, wait_ms=seen.deadline_ms)
+            if self._stands_in:
+                reply_ms = max(reply_ms, _with_queue(_busy_ms(self._steps_of(rung), seen), seen))
+            if reply_ms < best_ms:
+                best_ms, best, self._work_ms = reply_ms, rung, offer.work_ms(seen)
+        if self._stands_in and seen.age_ms + best_ms > seen.deadline_ms:
+            self._work_ms = 0.0
+            return self._locals[self._exits.best(seen).exit]
+        return best
+
+    def _remember(self, seen: Observation) -> None:
+        passed_s = _UNTIMED_S if seen.at_s is None or self._at_s is None else seen.at_s - self._at_s
+        self._at_s = seen.at_s
+        self._crowd *= 0.5 ** (passed_s / self._half_life_s)
+        if self._work_ms:
+            self._crowd = max(self._crowd, seen.edge_queue_ms / self._work_ms)
+
+    def _reply_ms(self, offer: Offer, seen: Observation) -> float:
+        """The mean time until the edge's answer; inf if this frame may not be sent."""
+        size, since_ms = offer.size(seen, 1), max(seen.since_sent_ms, frame_ms_of(seen))
+        is_affordable = size + CALL_OVERHEAD_BYTES <= seen.budget_bytes_per_s * since_ms / 1e3
+        if not is_affordable or since_ms < seen.shares_ms.get(offer.rung.tail or "", 0.0):
+            return math.inf
+        mean_bps = seen.rate_bps * math.exp(-(seen.rate_spread**2) / 2)  # the slow transfers count for the most
+        transfer_ms = (size + UPLINK_OVERHEAD_BYTES * self._stands_in) * 8e3 / mean_bps
+        ready_ms = max(_with_queue(_busy_ms(offer.sending_steps, seen), seen), seen.backlog_ms)
+        return ready_ms + _with_queue(transfer_ms, seen) + seen.rtt_ms + offer.work_ms(seen) * (1 + self._crowd)
+
+
+def _busy_ms(steps: list[str], seen: Observation) -> float:
+    return sum(map(seen.step_ms.__getitem__, steps))
+
+
+def _with_queue(work_ms: float, seen: Observation) -> float:
+    """What takes longer than a frame falls behind, until it misses the deadline."""
+    return work_ms + seen.deadline_ms * (work_ms > seen.frame_interval_ms)
