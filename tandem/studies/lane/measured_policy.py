@@ -1,0 +1,80 @@
+"""All that the lane study knows of the split policy: its manifest, its profiles, and how each autoencoder drove."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from tandem.bundle.manifest import Record
+from tandem.lane.episodes import Score
+from tandem.studies.intervals import Estimate, ratio
+from tandem.studies.measured import SHIPPED, SUFFIX, Measured
+
+# The paper's autoencoder and its usual rival, which both send float32, and Tandem's, whose latent is entropy-coded.
+Loss = Literal["dqn", "reconstruction", "coded"]
+LOSSES: tuple[Loss, ...] = ("dqn", "reconstruction", "coded")
+LOCAL, RAW, PNG = "q_values", "raw", "png"  # the strategies that aren't splits
+RECORD = f"lane{SUFFIX}"
+
+
+def strategy_name(split: str, loss: Loss) -> str:
+    """The strategy, and the codec, of the autoencoder that the bundle holds for that split and loss."""
+    return f"{split}-{loss}"
+
+
+class Drives(Record):
+    """An episode for each of the first validation or test seeds, with no delay."""
+
+    rewards: tuple[float, ...]
+    crashes: tuple[bool, ...]
+
+    @property
+    def score(self) -> Score:
+        """With its intervals."""
+        return Score(self.rewards, self.crashes)
+
+    def share_of(self, unsplit: Drives) -> Estimate:
+        """The reward as a share of the unsplit policy's on the same seeds, with its paired interval."""
+        return ratio(np.array([self.rewards]), np.array([unsplit.rewards[: len(self.rewards)]]))
+
+
+class Candidate(Record):
+    """An autoencoder that Algorithm 1 tried."""
+
+    split: str
+    loss: Loss
+    channels: int
+    bytes: float  # mean payload, on its validation drives
+    validation: Drives  # fewer for one that was plainly short
+    is_chosen: bool  # the first of its split and loss to reach the threshold
+    test: Drives | None = None  # for the last that was tried at its split and loss, chosen or not
+
+
+class MeasuredPolicy(Measured):
+    """The bundle has `q_values`, `raw`, `png`, and each split's last `dqn` and `coded` candidates, chosen or not.
+
+    A profile's accuracy is the share of decisions in which a strategy's action is, by the unsplit policy's values,
+    within the cost of a lane change of the best.
+    """
+
+    splits: tuple[str, ...]  # in the order they run
+    threshold: float = Field(gt=0, le=1)  # the share of the unsplit reward that Algorithm 1 asked for
+    unsplit_validation: Drives
+    unsplit_test: Drives
+    candidates: tuple[Candidate, ...]  # in the order they were tried
+
+    def last_tried(self, split: str, loss: Loss) -> Candidate:
+        """The chosen candidate, or the widest if none reached the threshold."""
+        return [each for each in self.candidates if (each.split, each.loss) == (split, loss)][-1]
+
+    def chosen(self, loss: Loss) -> dict[str, Candidate | None]:
+        """Algorithm 1's result, by split: None where no candidate reached the threshold."""
+        return {split: last if (last := self.last_tried(split, loss)).is_chosen else None for split in self.splits}
+
+    @classmethod
+    def open(cls, folder: Path = SHIPPED) -> MeasuredPolicy:
+        """As shipped, or from a folder that retraining wrote."""
+        return cls.read(folder / RECORD, "Run `tandem study lane --retrain`.")
