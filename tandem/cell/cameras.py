@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -54,6 +55,12 @@ class Cameras:
         if settings.tasks == "tandem" or table[Costs._fields.index("key_bytes")].any() or any(self.streams):
             self._follow(plans, frames, new)
         self.frame += len(frames)
+
+    def has_begun(self, vehicle: int, settings: CellSettings) -> bool:
+        """Each begins to offload at its own frame of the first second, or selectors with a pace would send in step."""
+        if settings.frames > 1 or self.frame >= (second := math.ceil(settings.tasks_per_s)):  # plans are set apart
+            return True
+        return bool(self.frame >= (self._offsets[vehicle] - self._offsets[0]) % second)
 
     def _table(self, strategies: list[Strategy | None], settings: CellSettings) -> Array:
         """[field, vehicle]: the first fields of `Tasks`."""

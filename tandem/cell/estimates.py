@@ -73,7 +73,7 @@ class Estimates:
         return replace(
             seen,
             frame_interval_ms=period_ms,
-            can_offload=has_room or seen.due_ms <= lead_ms,
+            can_offload=(has_room or seen.due_ms <= lead_ms) and cameras.has_begun(vehicle, settings),
             backlog_ms=max(seen.backlog_ms - lead_ms, 0.0),
             due_ms=seen.due_ms - lead_ms if seen.due_ms > lead_ms else math.inf,
             since_sent_ms=float(cameras.frame - cameras.last_sent[vehicle]) * period_ms,

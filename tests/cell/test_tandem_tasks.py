@@ -104,6 +104,15 @@ def test_a_held_plan_does_about_as_well_as_deciding_for_each_frame():
     assert each["accuracy"] > 0.78 and each["sent"] < 0.9
 
 
+@pytest.mark.parametrize("every", [2, 5])
+def test_vehicles_that_decide_for_each_frame_and_keep_a_pace_dont_send_in_step(every):
+    paced = Mock(choose=lambda seen: LARGE if seen.can_offload and seen.since_sent_ms >= every * 100 else EXIT1)
+    cell = Cell(workload(), TANDEM.changed(vehicles=40, interval_s=0, link_mbps=1000, edge_speed=100), 0)
+    sent = run(cell, [paced] * 40, 25).intervals.sent[15:].mean(1)
+    assert sent.mean() == pytest.approx(1 / every)
+    assert sent.max() < 1 / every + 0.25
+
+
 @pytest.mark.parametrize(("deadline_ms", "rtt_ms"), [(20, 0), (100, 40), (500, 250), (500, 5000)])
 def test_the_margin_and_the_requests_in_flight_are_the_vehicles(deadline_ms, rtt_ms):
     toy, observer = workload(), Observer()
