@@ -16,8 +16,11 @@ from tandem.core.frame import Array
 from tandem.reports.svg import INK, PALE, add_legend, label
 
 # Okabe and Ito's colours, less their yellow, which is faint on white. Markers and dashes differ too, for grey print.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#000000", "#777777", "#882255")
-_MARKERS = "os^DvPX*<"
+_COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#000000", "#777777"),
+    *("#882255", "#999933", "#332288"),
+)
+_MARKERS = "os^DvPX*<>h"
 _DASHES = ("-", "--", "-.", ":")
 _HATCHES = ("", "///", "...", "xxx", "\\\\\\")
 _MOST_MARKERS = 25  # on one line
@@ -66,6 +69,7 @@ class Lines:
             marker = "" if is_long else _MARKERS[look % len(_MARKERS)]
             dashes = _DASHES[look % len(_DASHES)] if each.joined else ""
             [line] = axes.plot(each.at, each.values, color=colour, marker=marker, linestyle=dashes)
+            line.set_zorder(line.get_zorder() + (not keys))  # the first is never hidden
             keys.append((line, each.name))
             if each.margins is not None and is_long:
                 low, high = np.subtract(each.values, each.margins), np.add(each.values, each.margins)

@@ -46,6 +46,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
     marked: Collection[str] = ()
+    is_prose: bool = False  # its cells are phrases, which wrap and line up on the left
 
 
 @dataclass(frozen=True)

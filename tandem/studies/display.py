@@ -54,9 +54,8 @@ class Target(NamedTuple):
 def targets_table(targets: Sequence[Target], note: str) -> Table:
     """Those that are missed are marked."""
     rows = [(each.what, each.wanted, each.found, each.verdict) for each in targets]
-    return Table(
-        [("What", "Target", "This run", "Verdict"), *rows], note, {t.what for t in targets if t.is_met is False}
-    )
+    missed = {each.what for each in targets if each.is_met is False}
+    return Table([("What", "Target", "This run", "Verdict"), *rows], note, missed, is_prose=True)
 
 
 def describe_targets(targets: Sequence[Target]) -> str:
@@ -82,13 +81,16 @@ def series_of(name: str, points: Mapping[float, Estimate], scale: float = 1.0, l
     return Series(name, means, list(points), None if any(map(math.isnan, margins)) else margins, look=look)
 
 
-def sweep_plot(title: str, methods: Mapping[str, Rows], over: str, x: Axis, figure: Figure, wide: bool = False) -> Plot:
-    """A line for each method, along one value of the setting."""
+def sweep_chart(
+    title: str, methods: Mapping[str, Rows], over: str, x: Axis, figure: Figure, without: str = ""
+) -> Lines:
+    """A line for each method, along one value of the setting. Leaving one out changes no other's look."""
     series = [
-        series_of(name, {at: each.estimate(figure.field) for at, each in rows.by(over).items()}, figure.scale)
-        for name, rows in methods.items()
+        series_of(name, {at: each.estimate(figure.field) for at, each in rows.by(over).items()}, figure.scale, look)
+        for look, (name, rows) in enumerate(methods.items())
+        if name != without
     ]
-    return Plot(Lines(title, x, Axis(figure.heading, log=figure.log), series), wide=wide)
+    return Lines(title, x, Axis(figure.heading, log=figure.log), series)
 
 
 def write_charts(folder: Path, page: Page) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tandem.reports.charts import Axis, Lines, Series
 from tandem.reports.page import Block, Plot, Table
-from tandem.studies.display import ACCURACY, DROPPED, LATENCY, REWARD, methods_table, sweep_plot
+from tandem.studies.display import ACCURACY, DROPPED, LATENCY, REWARD, methods_table, sweep_chart
 from tandem.studies.fleet.experiments import WEIGHTINGS
 from tandem.studies.fleet.study import Study
 from tandem.studies.fleet.views import NAMES, network_rows, without_variants
@@ -53,7 +53,8 @@ def ablation_blocks(study: Study) -> Iterator[Block]:
     """MADDPG with one choice taken away."""
     if rows := study.rows.where(experiment="ablation"):
         note = f"{_conditions(rows)} All have trainings of one length."
-        yield methods_table("VGG-16", rows.by("method"), FIGURES, note, ["maddpg/full"])
+        methods = {name.removeprefix("maddpg/"): each for name, each in rows.by("method").items()}
+        yield methods_table("MADDPG, VGG-16", methods, FIGURES, note, ["full"])
 
 
 def sweep_blocks(study: Study, experiment: str) -> Iterator[Block]:
@@ -62,10 +63,13 @@ def sweep_blocks(study: Study, experiment: str) -> Iterator[Block]:
         return
     over, words = SWEEPS[experiment]
     period = " The latency requirement is the time between tasks." * (experiment == "rate")
-    yield f"VGG-16. {_conditions(rows)}{period} One training covers the sweep. Lines that agree hide each other."
+    methods = without_variants(rows.by("method"))
+    is_hopeless = methods["vehicle_only"].values("drop_share") == [1]
+    alone = " vehicle_only drops every task, and isn't drawn." * is_hopeless
+    yield f"VGG-16. {_conditions(rows)}{period} One training covers the sweep. Lines that agree hide each other.{alone}"
     for figure in FIGURES:
         title = f"{figure.heading.partition(',')[0]} by {words.partition(',')[0]}"
-        yield sweep_plot(title, without_variants(rows.by("method")), over, Axis(words), figure)
+        yield Plot(sweep_chart(title, methods, over, Axis(words), figure, without="vehicle_only" * is_hopeless))
 
 
 def weight_blocks(study: Study) -> Iterator[Block]:

@@ -11,8 +11,8 @@ import numpy as np
 from tandem.cell.scenario import WARM_UP_S
 from tandem.core.frame import Array
 from tandem.reports.charts import Axis
-from tandem.reports.page import Block, Table
-from tandem.studies.display import ACCURACY, DROPPED, LATENCY, Figure, methods_table, sweep_plot
+from tandem.reports.page import Block, Plot, Table
+from tandem.studies.display import ACCURACY, DROPPED, LATENCY, Figure, methods_table, sweep_chart
 from tandem.studies.fleet.experiments import BASELINES
 from tandem.studies.fleet.methods import TEAM
 from tandem.studies.fleet.study import Study
@@ -105,7 +105,7 @@ def detector_blocks(study: Study) -> Iterator[Block]:
         "the uplink, and a larger fleet shares those actors."
     )
     if len(cells) > 1:
-        yield sweep_plot(
+        yield sweep_chart(
             "Accuracy with an overloaded edge", rows.by("method"), "vehicles", _VEHICLES, ACCURACY, wide=True
         )
     for count, each in rows.by("vehicles").items():
@@ -120,7 +120,9 @@ def capacity_blocks(study: Study) -> Iterator[Block]:
         return
     methods = study.rows.where(experiment="capacity").by("method")
     yield f"The edge and the uplink stay those of {TEAM} vehicles while the fleet grows. One training covers all sizes."
-    yield sweep_plot("Accuracy as one edge serves more vehicles", methods, "vehicles", _VEHICLES, ACCURACY, wide=True)
+    yield Plot(
+        sweep_chart("Accuracy as one edge serves more vehicles", methods, "vehicles", _VEHICLES, ACCURACY), wide=True
+    )
     yield Table(
         [
             ("Method", *(f"Vehicles at {each.accuracy:.2%}" for each in levels)),

@@ -34,7 +34,8 @@ def _of_networks(study: Study) -> Iterator[Line]:
         whole = methods["server_only"]
         why = f"{_habit(study, model, methods['maddpg'])} The paper's vehicles run a part of the network first."
         yield NAMES[model], f"{paper_ms} ms at {paper_accuracy:.2%}", ours, why
-        why = f"server_only gets {point(whole)} here. {_habit(study, model, methods['edge_ai'], 'Edge AI')}"
+        why = f"Here server_only gets {point(whole)}, and drops {whole.mean('drop_share'):.0%} as late. "
+        why += _habit(study, model, methods["edge_ai"], "Edge AI")
         yield f"{NAMES[model]}: lead", f"up to {_PAPER_LEADS[model]}", _leads(list(both.values())), why
 
 
@@ -61,7 +62,8 @@ def _of_rate(study: Study) -> Iterator[Line]:
     ours = ", ".join(f"{name} {last[name].mean('accuracy'):.1%}" for name in ("maddpg", *BASELINES))
     dropped = listed([f"{name} {last[name].mean('drop_share'):.0%}" for name in ("maddpg", *BASELINES)])
     habits = " ".join(_habit(study, "vgg16", last[name], name) for name in ("maddpg", "edge_ai"))
-    yield f"Accuracy at {RATES[-1]} tasks/s", "60.5%, baselines 0%", ours, f"Dropped here: {dropped}. {habits}"
+    why = f"Dropped here: {dropped}. {habits} One training of {study.settings.steps:,} steps covers all rates."
+    yield f"Accuracy at {RATES[-1]} tasks/s", "60.5%, baselines 0%", ours, why
     yield "Task rate: lead", "up to 44.4% less latency", _leads(sweep), _payloads(sweep)
 
 

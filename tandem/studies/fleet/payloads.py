@@ -40,6 +40,11 @@ def jpeg_finding(study: Study) -> Finding | None:
     if methods := network_rows(study.rows):
         told = [f"{name} {point(methods[name])}" for name in ("maddpg", "tandem")]
         sentences.append(f"With VGG-16, accuracy first, it gets {point(methods[PADDED])}, {listed(told)}.")
+        if study.subjects["vgg16"].is_shipped:
+            sentences.append(
+                f"These pictures were already JPEGs of quality {_STORED_QUALITY}, which favours that quality and "
+                f"higher ones. At quality 50 it gets {point(methods['server_jpeg/q50'])}."
+            )
     headline = (
         f"A {PADDED_BYTES}-byte JPEG beats every published method in {wins('reward', 1)} of {len(met)} settings of "
         "the classifiers."

@@ -49,7 +49,8 @@ def report_page(study: Study) -> Page:
         "The paper's networks": classifiers.network_blocks(study),
         "A plain JPEG": payloads.jpeg_blocks(study),
         "Coder or selector": payloads.coder_blocks(study),
-        "Beside the paper": [Table([("What", "The paper", "Ours", "Why"), *beside], _PAPER_NOTE)] * bool(beside),
+        "Beside the paper": [Table([("What", "The paper", "Ours", "Why"), *beside], _PAPER_NOTE, is_prose=True)]
+        * bool(beside),
         "Ablations": classifiers.ablation_blocks(study),
         "Task rate": classifiers.sweep_blocks(study, "rate"),
         "Latency requirement": classifiers.sweep_blocks(study, "deadline"),
