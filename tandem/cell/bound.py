@@ -37,7 +37,7 @@ def bound(
         if before:
             before(cell, number)
         if number >= start and (present := int(cell.present.sum())):
-            signals.setdefault((cell.settings, present), []).append(cell._snr[cell.present])
+            signals.setdefault((cell.settings, present), []).append(cell.snr[cell.present])
         cell.step([cell.workload.ladder.exits[0]] * cell.settings.vehicles)
     tasks, sums = 0, np.zeros(len(Figures._fields))
     for (settings, present), each in signals.items():

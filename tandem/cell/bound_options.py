@@ -11,7 +11,7 @@ from tandem.cell.settings import CellSettings
 from tandem.cell.workload import Costs, Workload
 from tandem.core.frame import Array
 from tandem.link.pacing import CALL_OVERHEAD_BYTES
-from tandem.policy.auto import _CARRIED_SHARE, _FADING_MS
+from tandem.policy.auto import CARRIED_SHARE, FADING_MS
 from tandem.policy.link_estimate import UPLINK_OVERHEAD_BYTES
 from tandem.policy.offers import growth
 from tandem.tracking.carrying import MAX_CARRIED_MS
@@ -81,7 +81,7 @@ def _sending(
     # An answer serves the first frame that it is in time for, and those after it. Each takes the best way to an answer.
     missed = np.ceil(np.maximum(soonest_ms - _limit_ms(settings), 0) / period_ms)
     age_ms = (missed[..., None] + every - 1) * period_ms
-    share = carries * (age_ms < MAX_CARRIED_MS) * _CARRIED_SHARE * np.exp(-age_ms / _FADING_MS)
+    share = carries * (age_ms < MAX_CARRIED_MS) * CARRIED_SHARE * np.exp(-age_ms / FADING_MS)
     ways = np.zeros((len(exits), *age_ms.shape, exits.shape[1] + 1))
     ways[..., :-1] = exits[:, None, None, None]
     ways[1, ..., :-1] += share[..., None] * (costs["edge_accuracy"][:, None, None] - exits[1])

@@ -17,7 +17,7 @@ from tandem.cell.workload import Workload
 from tandem.policy.auto import AutoSelector
 from tandem.policy.fleet import fleet_selectors
 from tandem.policy.fleet_policy import FleetPolicy
-from tandem.policy.link_estimate import _HOPEFUL_RATE
+from tandem.policy.link_estimate import HOPEFUL_RATE
 
 _TRAINING_SEEDS, _SCORING_SEEDS = 1 << 20, 1 << 40  # where each kind begins, clear of a study's
 _EPISODE_S, _WARM_UP_S = 16.0, 6.0
@@ -119,7 +119,7 @@ def _fitted(policy: FleetPolicy, workload: Workload, settings: CellSettings, see
             "latency_weight": settings.latency_weight,
             "accuracy_weight": settings.accuracy_weight,
             "stands_in": stands_in,
-            "idle_mbps": min(idle_bps, math.exp(_HOPEFUL_RATE) if stands_in else 1e12) / 1e6,  # as vehicles see it
+            "idle_mbps": min(idle_bps, math.exp(HOPEFUL_RATE) if stands_in else 1e12) / 1e6,  # as vehicles see it
         }
     )
 

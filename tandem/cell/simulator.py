@@ -93,7 +93,7 @@ class Cell:
         rates_bps = self.cell_bps
         if settings.fading:
             gains = self._fading.standard_exponential(new.sends.shape)
-            rates_bps = whole_cell_bps(self._snr * gains, settings)
+            rates_bps = whole_cell_bps(self.snr * gains, settings)
         np.multiply(new.payload_bytes + new.sends * self._tasks.overhead_bytes, 8e3 / rates_bps, out=new.transfer_ms)
         edge_load = new.edge_ms.sum(0) / (duration_ms * settings.edge_workers)
         if self._estimates:
@@ -128,7 +128,7 @@ class Cell:
             ]
         step_ms, known = self.workload.step_ms(settings), zip(latencies_ms, self.last.link_ms.tolist(), strict=True)
         edge_scales, period_ms = self.workload.edge_scales(settings), settings.period_ms
-        _, spreads = fading_logs(self._snr, settings)
+        _, spreads = fading_logs(self.snr, settings)
         links = zip(self._told_bps().tolist(), spreads.tolist(), self.last.queue_ms.tolist(), strict=True)
         return [
             Observation(
@@ -168,12 +168,12 @@ class Cell:
     def _told_bps(self) -> Array:
         """The paper's vehicles are told their rate's geometric mean. By demand, it goes by the last crowd."""
         is_even = self.settings.sharing == "even"
-        usual_bps: Array = self.cell_bps * np.exp(fading_logs(self._snr, self.settings)[0])
+        usual_bps: Array = self.cell_bps * np.exp(fading_logs(self.snr, self.settings)[0])
         return usual_bps / (self._sharers if is_even else min(1 + self._tasks.uplink.crowd, self._sharers))
 
     def _survey(self) -> None:
-        self._snr = mean_snr(self._streets.places_m, self.settings)
-        self.cell_bps = whole_cell_bps(self._snr, self.settings)  # each vehicle's true rate with all blocks, unfaded
+        self.snr = mean_snr(self._streets.places_m, self.settings)  # each vehicle's true one, unfaded
+        self.cell_bps = whole_cell_bps(self.snr, self.settings)  # each vehicle's true rate with all blocks, unfaded
 
     def _own(self, plans: Sequence[Strategy | Plan | None]) -> list[Plan | None]:
         present = self.present.tolist()

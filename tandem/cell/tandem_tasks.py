@@ -15,7 +15,7 @@ from tandem.cell.uplink import Request, Uplink
 from tandem.cell.workload import Workload
 from tandem.core.frame import Array
 from tandem.link.pacing import CALL_OVERHEAD_BYTES, MAX_IN_FLIGHT
-from tandem.policy.auto import _CARRIED_SHARE, _FADING_MS
+from tandem.policy.auto import CARRIED_SHARE, FADING_MS
 from tandem.policy.link_estimate import UPLINK_OVERHEAD_BYTES
 from tandem.tracking.carrying import MAX_CARRIED_MS
 
@@ -151,6 +151,6 @@ class TandemTasks:
         sources = np.maximum.accumulate(np.where(history.is_answered, places, -1))[newest, columns]
         age_ms = tasks.arrived_at - history.arrived_at[sources, columns]
         is_carried = (newest >= 0) & (sources >= 0) & (age_ms < MAX_CARRIED_MS - ROUNDING_MS)
-        share = is_carried * _CARRIED_SHARE * np.exp(-np.abs(age_ms) / _FADING_MS)
+        share = is_carried * CARRIED_SHARE * np.exp(-np.abs(age_ms) / FADING_MS)
         gain: Array = share * (history.edge_accuracy[sources, columns] - tasks.local_accuracy)
         return gain

@@ -17,8 +17,8 @@ from tandem.policy.offers import Offer, chance, frame_ms_of, offers_of
 from tandem.policy.selector import Observation
 from tandem.tracking.carrying import MAX_CARRIED_MS
 
-_CARRIED_SHARE = 0.9  # of its gain, that an answer keeps in another frame, before it fades
-_FADING_MS = 280.0  # in which that falls to 1/e
+CARRIED_SHARE = 0.9  # of its gain, that an answer keeps in another frame, before it fades
+FADING_MS = 280.0  # in which that falls to 1/e
 _LINK_SHARE = 0.8  # of the link's time, at most, so that a queue drains
 _BACKLOG_FRAMES = 0.25  # behind more, it is better to send the next frame
 _LATE_SPREADS = 2.0  # how far below the usual rate a late transfer is taken to be: many have met a stall
@@ -44,7 +44,7 @@ class AutoSelector:
         self._exits = Exits(ladder)
         self._locals = {each.name: each for each in ladder.exits}
         self._offers = offers_of(ladder)
-        self._carried_share = _CARRIED_SHARE * ladder.carries
+        self._carried_share = CARRIED_SHARE * ladder.carries
 
     def choose(self, observation: Observation) -> Strategy:
         """The best plan's rung if this frame is one to send, and else the best exit."""
@@ -76,11 +76,11 @@ class AutoSelector:
         in_time = chance(spare_ms, transfer_ms, seen.rate_spread)
 
         # Each answer serves `every` frames, of which the first is its own, or else the first that it is in time for.
-        fade = math.exp(-frame_ms / _FADING_MS)
+        fade = math.exp(-frame_ms / FADING_MS)
         carried = self._carried_share * (1 - fade**every) / (1 - fade) / every
         slowness = math.exp((_LATE_SPREADS if spare_ms > 0 else 0.5) * seen.rate_spread)
         late_ms = max(slowness * transfer_ms - spare_ms + frame_ms / 2, frame_ms)
-        late = math.exp(-late_ms / _FADING_MS) if late_ms < MAX_CARRIED_MS else 0.0
+        late = math.exp(-late_ms / FADING_MS) if late_ms < MAX_CARRIED_MS else 0.0
         share = in_time * (carried + (1 - self._carried_share) / every) + (1 - in_time) * carried * late
         share *= _LOYALTY if rung.name == seen.stream else 1.0
         price = _BYTE_PRICE * (size + CALL_OVERHEAD_BYTES) / every + _LINK_PRICE * (transfer_ms / every / frame_ms) ** 2

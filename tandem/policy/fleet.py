@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from tandem.core.strategy import Strategy
-from tandem.policy.auto import _FADING_MS, AutoSelector
+from tandem.policy.auto import FADING_MS, AutoSelector
 from tandem.policy.fleet_policy import FleetPolicy
 from tandem.policy.fleet_reward import RewardSelector
 from tandem.policy.ladder import Ladder
@@ -44,7 +44,7 @@ class StreamingSelector(AutoSelector):
         seen, least_price = observation, 0.0
         if seen.shares_ms and self._carried_share:  # the price at which this vehicle would choose its share's pace
             own, carried = self._gains(frame_ms_of(seen))
-            x = max(seen.shares_ms.values()) / _SHARE_USED / _FADING_MS
+            x = max(seen.shares_ms.values()) / _SHARE_USED / FADING_MS
             least_price = own + carried * (1 - (1 + x) * math.exp(-x))
         self._prices.update(seen, least_price)
         works_ms = (each.work_ms(seen) for each in self._offers) if seen.edge_scales else ()
@@ -55,7 +55,7 @@ class StreamingSelector(AutoSelector):
 
     def _gains(self, frame_ms: float) -> tuple[float, float]:
         """An answer gains the first share of its lead, and 1 - exp(-x) of the second in x fading times."""
-        return 1 - self._carried_share, self._carried_share / (1 - math.exp(-frame_ms / _FADING_MS))
+        return 1 - self._carried_share, self._carried_share / (1 - math.exp(-frame_ms / FADING_MS))
 
     def _least_frames(self, offer: Offer, seen: Observation, frame_ms: float, edge_ms: float, lead: float) -> float:
         """The pace at which one more request would gain just its price, or a slower one if the edge asks for that."""
@@ -69,7 +69,7 @@ class StreamingSelector(AutoSelector):
             return least
         # The best x has x - log(1 + x) = y, which this solves to a few percent.
         y = -math.log(1 - excess / carried)
-        return max(least, min((math.sqrt(2 * y) + 0.7 * y) * _FADING_MS, _SLOWEST_MS) / frame_ms)
+        return max(least, min((math.sqrt(2 * y) + 0.7 * y) * FADING_MS, _SLOWEST_MS) / frame_ms)
 
     def _toll(self, offer: Offer, seen: Observation, size: float) -> float:
         """Where no answer is carried, the edge skips a late request at no cost, so only the airtime has a price."""

@@ -8,7 +8,7 @@ from tandem.policy.recent import Recent
 UPLINK_OVERHEAD_BYTES = 200  # the part of a call's headers that queues with its payload
 _PROBES = 10
 _STEADY_PROBES, _STEADY = 3, 1.15  # so many within this factor have met no queue
-_HOPEFUL_RATE = math.log(50e6)  # rates are logarithms of bits a second
+HOPEFUL_RATE = math.log(50e6)  # rates are logarithms of bits a second
 _QUICK_GAIN, _SLOW_GAIN = 0.5, 0.06  # of a new sample, in two means
 _QUICK_SHARE = 0.3  # most of a swing is over by the time that it is known
 _MEMORY_S = 2.0  # however few samples come
@@ -40,7 +40,7 @@ class LinkEstimate:
         self.rtt_ms = 0.0
         self._round_trips_ms = Recent[float](_PROBES)
         self._flights: dict[int, _Flight] = {}  # by frame, oldest first
-        self._quick = self._slow = _HOPEFUL_RATE
+        self._quick = self._slow = HOPEFUL_RATE
         self._variance = 0.0
         self._passed_s = -math.inf  # when the last request that has ended left the queue
         self._idle_from_s = -math.inf
@@ -71,7 +71,7 @@ class LinkEstimate:
             self._wary_until_s = now_s + _WARY_S
         if now_s >= self._wary_until_s:
             transfer_s -= self._jitter_s
-        rate = min(math.log(flight.bits / max(transfer_s, 1e-6)), _HOPEFUL_RATE)
+        rate = min(math.log(flight.bits / max(transfer_s, 1e-6)), HOPEFUL_RATE)
         forgotten = 1 - math.exp(min(self._passed_s - passed_s, 0.0) / _MEMORY_S)
         self._variance += _SLOW_GAIN * (min(abs(rate - self._rate), _MOST_SURPRISE) ** 2 - self._variance)
         self._quick += max(_QUICK_GAIN, forgotten) * (rate - self._quick)
@@ -84,7 +84,7 @@ class LinkEstimate:
         """What a request would meet now."""
         first, spread = next(iter(self._flights.values()), None), math.sqrt(self._variance)
         idle_s = max((first.sent_s if first else now_s) - self._idle_from_s, 0.0)
-        rate_bps = math.exp(min(self._rate + math.log(2) * idle_s / _DOUBLING_S, _HOPEFUL_RATE))
+        rate_bps = math.exp(min(self._rate + math.log(2) * idle_s / _DOUBLING_S, HOPEFUL_RATE))
         if first is None:
             return Outlook(rate_bps, spread, 0.0, math.inf)
         # A reply that hasn't come tells of a stall long before it does come.

@@ -8,7 +8,7 @@ from tandem.cell.cameras import Plan
 from tandem.cell.running import held_plan, run
 from tandem.cell.simulator import Cell
 from tandem.cell.tandem_tasks import longest_wait_ms, most_in_flight
-from tandem.policy.auto import _CARRIED_SHARE, _FADING_MS, AutoSelector
+from tandem.policy.auto import CARRIED_SHARE, FADING_MS, AutoSelector
 from tandem.policy.estimates import StepTimes
 from tandem.policy.ladder import Ladder
 from tandem.policy.observer import Observer
@@ -19,7 +19,7 @@ from tests.cell.toy import EXIT1, EXIT2, LARGE, TANDEM, VIDEO, means, workload
 
 
 def carried(age_ms, local=0.5):
-    return local + (0.9 - local) * _CARRIED_SHARE * math.exp(-age_ms / _FADING_MS)
+    return local + (0.9 - local) * CARRIED_SHARE * math.exp(-age_ms / FADING_MS)
 
 
 def test_a_request_takes_its_headers_and_a_round_trip():
