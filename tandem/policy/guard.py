@@ -48,8 +48,9 @@ class Guarded:
                 strategy = self._selector.choose(observation)
                 if not (breach := self._breach(strategy, observation)):
                     self._good_frames += 1
-                    is_cut = strategy.wait_ms > observation.deadline_ms
-                    return replace(strategy, wait_ms=observation.deadline_ms) if is_cut else strategy
+                    # A network gives float32, which is too coarse for the clock, and which no timeout takes.
+                    wait_ms = float(min(strategy.wait_ms, observation.deadline_ms))
+                    return strategy if wait_ms is strategy.wait_ms else replace(strategy, wait_ms=wait_ms)
                 self._note(breach)
             except TimeoutError as error:
                 self._note(f"is too slow: {error}")

@@ -3,6 +3,7 @@ import sys
 import threading
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tandem.core.errors import InputError
@@ -58,6 +59,13 @@ def test_auto_stands_in_for_a_bad_choice_and_the_fault_passes(script, choose, ch
     script(lambda *_: replace(EXIT1, wait_ms=math.inf))
     assert set(drive(guard, seen, 50)) == {replace(EXIT1, wait_ms=90)}
     assert (guard.fault, guard.stand_ins) == ("", 1)
+
+
+def test_a_networks_wait_becomes_a_number_that_the_vehicle_can_wait_for(script):
+    script(lambda *_: replace(JPEG, exit="exit1", wait_ms=np.float32(50)))
+    chosen = selector_for(LADDER, seed=0).choose(GOOD)
+    assert (chosen.name, 1e9 + chosen.wait_ms - 1e9) == ("jpeg", 50)
+    assert isinstance(chosen.wait_ms, float)
 
 
 def test_auto_stands_in_until_there_is_a_fleet_policy():
