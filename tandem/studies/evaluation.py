@@ -41,6 +41,7 @@ class Scores(Record):
 
     figures: tuple[dict[str, float], ...]  # by seed, named as in a Row
     strategies: tuple[str, ...]
+    mixes: tuple[dict[str, float], ...] = ()  # by seed: each strategy's share of the decisions
     decision_ms: float = 0.0
     times_real_time: float = 0.0  # the simulator's, without the selectors
     stand_in_share: float = 0.0  # of the decisions, those that `auto` took for a selector that misbehaved
@@ -55,7 +56,7 @@ def score(
     before: Callable[[Cell, int], None] | None = None,
 ) -> Scores:
     """Each seed gets new selectors, which decide once an interval. Tandem's tasks need `interval_s` at 0."""
-    figures, strategies, guards = [], [], list[Guarded]()
+    figures, strategies, mixes, guards = [], [], [], list[Guarded]()
     intervals, deciding_s, all_s = runs.warm_up + runs.scored, list[float](), 0.0
 
     def decide(cell: Cell) -> Plans:
@@ -70,6 +71,7 @@ def score(
         result = play(Cell(workload, settings, seed), decide, intervals, before)
         all_s += time.process_time() - start_s
         figures.append(_named(result.means(runs.warm_up)))
+        mixes.append({name: count / result.strategies.total() for name, count in result.strategies.items()})
         commonest = [name for name, _ in result.strategies.most_common()]
         is_sending = figures[-1]["sent_share"] > 0
         strategies.append(next((name for name in commonest if (name not in workload.exits) == is_sending), ""))
@@ -78,6 +80,7 @@ def score(
     return Scores(
         figures=tuple(figures),
         strategies=tuple(strategies),
+        mixes=tuple(mixes),
         decision_ms=1e3 * float(np.reshape(deciding_s, (-1, intervals))[:, runs.warm_up :].mean()) / settings.vehicles,
         times_real_time=simulated_s / max(all_s - sum(deciding_s), 1e-9),
         stand_in_share=sum(each.stand_ins for each in guards) / len(deciding_s) / settings.vehicles,
