@@ -32,14 +32,14 @@ class CellSettings(Settings):
 
     deadline_ms: float = Field(default=6.5, ge=0.1, le=10_000, description="The latency requirement.")
     min_accuracy: float = Field(default=0.82, ge=0, lt=1, description="The accuracy requirement, for the reward.")
-    latency_weight: float = Field(default=1.0, ge=0, description="In the reward.")
-    accuracy_weight: float = Field(default=0.15, ge=0, description="In the reward.")
+    latency_weight: float = Field(default=1.0, ge=0, le=1000, description="In the reward.")
+    accuracy_weight: float = Field(default=0.15, ge=0, le=1000, description="In the reward.")
 
     times: Literal["flops", "measured"] = Field(
         default="flops", description="flops: a graph's FLOPs over the GFLOPS. measured: the profile's times."
     )
-    vehicle_gflops: float = Field(default=28.6, ge=1e-3, description="With `times` at flops.")
-    edge_gflops: float = Field(default=41_300.0, ge=1e-3, description="Of each worker, with `times` at flops.")
+    vehicle_gflops: float = Field(default=28.6, ge=1e-3, le=1e9, description="With `times` at flops.")
+    edge_gflops: float = Field(default=41_300.0, ge=1e-3, le=1e9, description="Of each worker, with `times` at flops.")
     vehicle_speed: float = Field(default=1.0, ge=1e-4, le=1e6, description="Divides the vehicles' times.")
     edge_speed: float = Field(default=1.0, ge=1e-4, le=1e6, description="Divides the edge's times.")
     edge_workers: int = Field(default=1, ge=1, le=256, description="Requests in work at once. The paper's edge has 1.")

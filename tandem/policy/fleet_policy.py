@@ -18,8 +18,8 @@ class FleetPolicy(Record):
     format: Literal[1] = 1
 
     # The objective. With no weight on latency, and an exit that stands in, it is streaming accuracy.
-    latency_weight: float = Field(default=0.0, ge=0)
-    accuracy_weight: float = Field(default=1.0, ge=0)
+    latency_weight: float = Field(default=0.0, ge=0, le=1000)
+    accuracy_weight: float = Field(default=1.0, ge=0, le=1000)
     stands_in: bool = True  # whether a local exit runs beside each request
 
     # Prices are shares of what the best rung gains over the best exit.
