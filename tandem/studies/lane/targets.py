@@ -1,0 +1,143 @@
+"""Tandem's targets for a split policy, and the paper's figures beside ours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from tandem.studies.display import Target
+from tandem.studies.intervals import Estimate, ratio
+from tandem.studies.lane.cells import SCALED, UNSCALED
+from tandem.studies.lane.measured_policy import PNG, RAW
+from tandem.studies.lane.study import LaneStudy
+from tandem.studies.rows import Rows
+
+SWEEPS = {"blocks": "resource_blocks", "gflops": "vehicle_gflops"}
+_LEAST_EPISODES = 100
+
+Methods = Mapping[str, Rows]
+
+
+def change(methods: Methods, name: str, against: str) -> Estimate:
+    """In latency, as a share of the other's on the same seeds."""
+    share = ratio(methods[name].runs("latency_ms"), methods[against].runs("latency_ms"))
+    return Estimate(share.mean - 1, share.margin)
+
+
+def signed(share: Estimate) -> str:
+    """As "+1.2 ± 0.3%"."""
+    return f"{'+' * (round(share.mean, 3) > 0)}{share.shown(1, 100)}%".replace("-", "\N{MINUS SIGN}")
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """As "+1.2%"."""
+    return f"{share:+.{digits}%}".replace("-", "\N{MINUS SIGN}")
+
+
+def rival(methods: Methods, edge: str = "edge_only") -> str:
+    """The quicker of the paper's two baselines."""
+    return min(("vehicle_only", edge), key=lambda name: methods[name].mean("latency_ms"))
+
+
+def sweep_cells(study: LaneStudy, model: str) -> dict[str, Methods]:
+    """Each cell of both sweeps once, by its name."""
+    cells = (
+        rows
+        for experiment, over in SWEEPS.items()
+        for rows in study.rows.where(experiment=experiment, model=model).by(over).values()
+    )
+    return {
+        "{} blocks and {:g} GFLOPS".format(*(rows.values(each)[0] for each in SWEEPS.values())): rows.by("method")
+        for rows in cells
+    }
+
+
+def targets(study: LaneStudy) -> list[Target]:
+    """Latencies are the scaled policy's, but where a target says otherwise."""
+    return [*_of_winner(study), *_of_dynamic(study)]
+
+
+def _of_winner(study: LaneStudy) -> Iterator[Target]:
+    raw, png, reward, latency = wanted = (
+        Target("Data, against the raw observation", "99.5% less, at the split that wins on latency"),
+        Target("Data, against the PNG", "at most a quarter"),
+        Target("Reward, against the unsplit policy", f"at least 98%, over {_LEAST_EPISODES} or more unseen episodes"),
+        Target("Latency, against vehicle_only and edge_only", "73% less than the better, in the default cell"),
+    )
+    if not study.kept:
+        yield from (each._replace(found="no split keeps the reward", is_met=False) for each in wanted)
+        return
+    name, measured = study.searches[SCALED][0].strategy.name, study.policy.test.strategies
+    size, raw_size, png_size = (measured[each].bytes for each in (name, RAW, PNG))
+    found = f"{percent(size / raw_size - 1, 2)}: {name} sends {size:,.0f} of {raw_size:,.0f} bytes"
+    yield raw._replace(found=found, is_met=size <= 0.005 * raw_size)
+    yield png._replace(found=f"{size / png_size:.1%} of its {png_size:,.0f} bytes", is_met=size <= png_size / 4)
+    if drives := study.kept[name].test:
+        share, episodes = drives.share_of(study.policy.unsplit_test), len(drives.rewards)
+        is_met = share.mean >= 0.98 if episodes >= _LEAST_EPISODES else None
+        reward = reward._replace(found=f"{share.shown(1, 100)}% over {episodes} episodes", is_met=is_met)
+    yield reward
+    methods = study.methods()
+    against, lead = rival(methods), change(methods, "best_split", rival(methods))
+    found = (
+        f"{signed(lead)} against {against}; dynamic has {signed(change(methods, 'dynamic', against))}, "
+        f"and edge_png {signed(change(methods, 'edge_png', against))}"
+    )
+    yield latency._replace(found=found, is_met=lead.mean <= -0.73)
+
+
+def _of_dynamic(study: LaneStudy) -> Iterator[Target]:
+    changes = {
+        f"{name}{', unscaled' * (model == UNSCALED)}": change(methods, "dynamic", "best_static")
+        for model in (SCALED, UNSCALED)
+        for name, methods in sweep_cells(study, model).items()
+    }
+    worst = max(changes, key=lambda name: changes[name].mean)
+    yield Target(
+        "dynamic, in the sweeps",
+        "never over 2% slower than best_static",
+        f"{signed(changes[worst])} in the worst of {len(changes)} cells: {worst}",
+        changes[worst].mean <= 0.02,
+    )
+    scaled, unscaled = (
+        change(study.methods("changing_link", each), "dynamic", "best_static") for each in (SCALED, UNSCALED)
+    )
+    found = f"{signed(scaled)}, and unscaled {signed(unscaled)}"
+    yield Target("dynamic, on a changing link", "quicker than best_static", found, scaled.mean < 0)
+
+
+def beside_the_paper(study: LaneStudy) -> Iterator[tuple[str, str, str]]:
+    """What, the paper's figure, and ours."""
+    policy, raw = study.policy, study.policy.test.strategies[RAW].bytes
+    last = policy.last_tried(policy.splits[-1], "dqn")
+    short = "" if last.is_chosen else ", short of the reward"
+    ours = f"{percent(last.bytes / raw - 1)}, at {last.bytes:,.0f} bytes{short}"
+    yield "Data at the last split, in float32", f"{percent(-0.987)}, at 0.01 MB", ours
+    tested = [each.test.share_of(policy.unsplit_test) for each in study.kept.values() if each.test]
+    if not tested:
+        return
+    best = max(tested)
+    ours = f"{signed(Estimate(best.mean - 1, best.margin))}, the luckiest of {len(tested)}"
+    yield "The best split's reward", percent(0.0965, 2), ours
+    winners = [study.searches[model][0].strategy.name for model in (SCALED, UNSCALED)]
+    yield "Algorithm 2's split", "the second", "{}, and unscaled {}".format(*winners)
+    cases = {
+        "Latency in the default cell": (-0.455, [study.methods()]),
+        "Latency, at best over the blocks": (-0.524, _sweep(study, "blocks")),
+        "Latency, at best over the GFLOPS": (-0.665, _sweep(study, "gflops")),
+    }
+    for what, (theirs, cells) in cases.items():
+        leads = np.min(
+            [
+                [change(each, "best_split", rival(each, edge)).mean for edge in ("edge_only", "edge_only/float32")]
+                for each in cells
+            ],
+            0,
+        )
+        yield what, percent(theirs), "{}, or {} if edge-only sends float32".format(*map(percent, leads))
+
+
+def _sweep(study: LaneStudy, experiment: str) -> list[Methods]:
+    cells = study.rows.where(experiment=experiment, model=SCALED).by(SWEEPS[experiment])
+    return [each.by("method") for each in cells.values()]
