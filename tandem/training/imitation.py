@@ -1,0 +1,71 @@
+"""A lesson and an exam for a finished network: its own answers are what a bottleneck must keep."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tandem.core.answers import Answer, Classification, Decision
+from tandem.core.frame import Array, Image
+from tandem.training.lesson import Batch
+
+
+class ImitationLesson:
+    """Pictures as they are, since nothing is known of what may be done to them, and the network's outputs for them."""
+
+    def __init__(self, pictures: Array, outputs: Tensor) -> None:
+        self._pictures = pictures
+        self._choices = outputs.argmax(1)
+        best = outputs.topk(2).values
+        # A policy's values have any unit, so answers are softened by the usual lead of the best.
+        self._temperature = max(float((best[:, 0] - best[:, 1]).median()) / 2, 1e-6)
+
+    def batch(self, random: np.random.Generator, size: int) -> Batch:
+        """Pictures at random, and the network's choices."""
+        chosen = random.integers(len(self._pictures), size=size)
+        return Batch(torch.from_numpy(self._pictures[chosen]), (self._choices[chosen],))
+
+    def images(self) -> Sequence[Image]:
+        """The pictures."""
+        return list(self._pictures)
+
+    def loss(self, output: Tensor, targets: tuple[Tensor, ...]) -> Tensor:
+        """Less the choice's lead over the mean. Cross-entropy has no slope where a network is sure."""
+        return output.mean() + functional.nll_loss(output, targets[0])
+
+    def divergence(self, output: Tensor, reference: Tensor) -> Tensor:
+        """Kullback-Leibler, between softened answers."""
+        given, wanted = ((each.float() / self._temperature).log_softmax(1) for each in (output, reference))
+        return functional.kl_div(given, wanted, reduction="none", log_target=True).sum(1)
+
+
+class ChoiceExam:
+    """Stills, each with one right class or action."""
+
+    def __init__(self, pictures: Array, right: Array, truth: str) -> None:
+        self._pictures = pictures
+        self._right = right
+        self.truth = truth
+
+    def images(self) -> Sequence[Image]:
+        """The pictures."""
+        return list(self._pictures)
+
+    def accuracy(self, answers: Sequence[Answer]) -> tuple[float, dict[str, float]]:
+        """The share of right choices."""
+        return float(np.mean([right for _, right, _ in self.marks(answers)])), {}
+
+    def accuracy_by_age(self, answers: Sequence[Answer]) -> list[tuple[float, float]]:
+        """Stills have no age."""
+        return []
+
+    def marks(self, answers: Sequence[Answer]) -> list[tuple[Array, Array, int]]:
+        """Each answer's score, and whether it is right. An action is taken as sure."""
+        marks = []
+        for answer, right in zip(answers, self._right, strict=True):
+            assert isinstance(answer, Classification | Decision)
+            choice, score = (answer.action, 1.0) if isinstance(answer, Decision) else (answer.label, answer.score)
+            marks.append((np.array([score]), np.array([choice == right]), 1))
+        return marks
