@@ -1,4 +1,4 @@
-"""Camera frames in, detections out, from the vehicle or from the edge."""
+"""Camera frames in, detections, classes or actions out, from the vehicle or from the edge."""
 
 import itertools
 from collections.abc import Mapping
@@ -9,11 +9,12 @@ from functools import partial
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import Image as ImageMessage
+from sensor_msgs.msg import Joy
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
-from vision_msgs.msg import Detection2DArray
+from vision_msgs.msg import Detection2D, Detection2DArray
 
-from tandem.core.answers import Detections
+from tandem.core.answers import Decision, Detections
 from tandem.core.errors import TandemError
 from tandem.core.frame import Frame, Image
 from tandem.policy.requirements import AUTO, Requirements
@@ -26,7 +27,16 @@ from tandem_ros import msg
 
 from .wiring.diagnostics import Diagnosis, publish_diagnostics
 from .wiring.image_input import ImageInput, ImageTopicSettings
-from .wiring.messages import HEALTH_STATES, LATCHED, DetectionMessages, image_message, report_message, stamp_ns
+from .wiring.messages import (
+    HEALTH_STATES,
+    LATCHED,
+    DetectionMessages,
+    action_message,
+    class_message,
+    image_message,
+    report_message,
+    stamp_ns,
+)
 from .wiring.node import TandemNode, run
 from .wiring.privacy import Privacy
 
@@ -45,6 +55,8 @@ class SplitInference(TandemNode):
         self._is_paused = False
         self._topic = self.topic(self.settings(ImageTopicSettings).image_topic)
         self._detections = self.create_publisher(Detection2DArray, "detections", 10)
+        self._classes = self.create_publisher(Detection2D, "classification", 10)
+        self._actions = self.create_publisher(Joy, "action", 10)
         self._reports = self.create_publisher(msg.FrameReport, "report", 10)
         self._overlays = self.create_publisher(ImageMessage, "overlay", 1)
         self._healths = self.create_publisher(msg.Health, "health", 10)
@@ -60,7 +72,9 @@ class SplitInference(TandemNode):
         self._vehicle.set_private(True)  # until a latched message has had time to come
         self._privacy = Privacy(self, settings.state_folder, self._vehicle.set_private)
         self._knows_privacy = False
-        self._input = ImageInput(self, self._topic, self._submit, lambda: not self._is_paused)
+        self._input = ImageInput(
+            self, self._topic, self._submit, lambda: not self._is_paused, lambda: self._vehicle.task
+        )
         self.create_subscription(msg.Requirements, "requirements", self._hear_requirements, LATCHED)
         self.create_subscription(msg.Policy, "policy", self._hear_policy, LATCHED)
         self.create_service(Trigger, "pause", partial(self._set_paused, True))
@@ -113,6 +127,10 @@ class SplitInference(TandemNode):
             self._detections.publish(self._boxes.fill(found, outcome.context))
             if self._overlays.get_subscription_count() and (self._drawing is None or self._drawing.done()):
                 self._drawing = self._aside.submit(self._publish_overlay, outcome, found)
+        elif isinstance(found, Decision):
+            self._actions.publish(action_message(found, outcome.context))
+        else:
+            self._classes.publish(class_message(found, outcome.context))
         if self._reports.get_subscription_count():
             self._reports.publish(report_message(outcome, outcome.context))
 

@@ -12,11 +12,12 @@ from sensor_msgs.msg import CompressedImage
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
 
+from tandem.bundle.manifest import TaskSpec
 from tandem.core.errors import InputError
 from tandem.core.frame import Image
 from tandem.core.settings import Settings
 from tandem.launching.transport import safe_frame_bytes, socket_limit_bytes
-from tandem.sources.image_messages import decode_compressed, decode_raw
+from tandem.sources.image_messages import decode_compressed, decode_observation, decode_raw
 
 from .node import TandemNode
 
@@ -36,7 +37,7 @@ class ImageTopicSettings(Settings):
 class ImageInput:
     """Calls back with each picture in BGR. `take` must return at once, so that no frame waits behind another.
 
-    A frame that `wants` declines is not decoded.
+    A frame that `wants` declines is not decoded. While `task` gives a policy's, channels stay as they were published.
     """
 
     def __init__(
@@ -45,12 +46,14 @@ class ImageInput:
         topic: str,
         take: Callable[[Image, Header], None],
         wants: Callable[[], bool] = lambda: True,
+        task: Callable[[], TaskSpec | None] = lambda: None,
     ) -> None:
         self.broken_frames = 0
         self._node = node
         self._topic = topic
         self._take = take
         self._wants = wants
+        self._task = task
         self._subscription: Any = None
         self._subscribed_as: tuple[str, ReliabilityPolicy] | None = None
         self._safe_bytes = math.inf  # a larger frame gets one warning
@@ -100,7 +103,7 @@ class ImageInput:
         if not self._wants():
             return
         try:
-            image = decode_raw(message) if isinstance(message, ImageMessage) else decode_compressed(message.data)
+            image = self._decode(message)
         except InputError as error:
             self.broken_frames += 1
             self._node.get_logger().warning(
@@ -109,3 +112,11 @@ class ImageInput:
             )
         else:
             self._take(image, message.header)
+
+    def _decode(self, message: Any) -> Image:
+        task = self._task()
+        if task is None or task.kind != "act":
+            return decode_raw(message) if isinstance(message, ImageMessage) else decode_compressed(message.data)
+        if not isinstance(message, ImageMessage):
+            raise InputError(f"A policy takes no CompressedImage. Publish an Image in 8UC{task.channels}.")
+        return decode_observation(message, task.channels)

@@ -4,10 +4,11 @@ import array
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image as ImageMessage
+from sensor_msgs.msg import Joy
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
-from tandem.core.answers import Detections
+from tandem.core.answers import Classification, Decision, Detections
 from tandem.core.frame import Image
 from tandem.vehicle.outcome import Outcome
 from tandem_ros.msg import FrameReport, Health
@@ -21,13 +22,26 @@ def stamp_ns(header: Header) -> int:
     return int(header.stamp.sec * 10**9 + header.stamp.nanosec)
 
 
-def image_message(image: Image, header: Header) -> ImageMessage:
-    """A bgr8 message."""
-    height, width = image.shape[:2]
-    message = ImageMessage(header=header, height=height, width=width, encoding="bgr8", step=3 * width)
+def image_message(image: Image, header: Header, encoding: str = "bgr8") -> ImageMessage:
+    """A message of [height, width, channels] bytes."""
+    height, width, channels = image.shape
+    message = ImageMessage(header=header, height=height, width=width, encoding=encoding, step=channels * width)
     # Any other type would be checked byte by byte.
     message.data = array.array("B", image.tobytes())
     return message
+
+
+def action_message(decision: Decision, header: Header) -> Joy:
+    """A button for each action, of which the chosen one is pressed, and each action's value as its axis."""
+    pressed = [int(each == decision.action) for each in range(len(decision.values))]
+    return Joy(header=header, axes=array.array("f", decision.values), buttons=pressed)
+
+
+def class_message(named: Classification, header: Header) -> Detection2D:
+    """One result, with no box."""
+    result = ObjectHypothesisWithPose()
+    result.hypothesis.class_id, result.hypothesis.score = named.classes[named.label], named.score
+    return Detection2D(header=header, results=[result])
 
 
 def report_message(outcome: Outcome, header: Header) -> FrameReport:

@@ -39,7 +39,7 @@ class TandemNode(Node):  # type: ignore[misc]
         self._all_settings: type[Settings] = create_model("Parameters", __base__=groups)
         check_node_names(self.get_fully_qualified_name(), self._all_settings.model_fields)
         given = self._values()
-        settings = self._all_settings.checked(given)
+        settings = self._all_settings.checked(self.completed(given))
         for key in given:
             self.undeclare_parameter(key)
         for key, field in self._all_settings.model_fields.items():
@@ -63,6 +63,10 @@ class TandemNode(Node):  # type: ignore[misc]
     def every(self, period_s: float, callback: Callable[[], None]) -> None:
         """Calls back on the steady clock, which a paused or jumping `/clock` doesn't move."""
         self.create_timer(period_s, callback, clock=self._steady_clock)
+
+    def completed(self, given: Mapping[str, object]) -> Mapping[str, object]:
+        """The parameters that the node starts with. It may fill in those whose default takes work to find."""
+        return given
 
     def change(self, changes: Mapping[str, object]) -> None:
         """Applies parameters that are being set, and are within their bounds. A TandemError refuses them."""

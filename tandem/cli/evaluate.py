@@ -69,6 +69,8 @@ def evaluate(
     if (count := source.count()) is None:
         raise InputError(f"{source.name} is a live camera, which has no end to score up to. Record a video first.")
     model = tandem.load(bundle, threads)
+    if (kind := model.manifest.task.kind) != "detect":  # before an oracle is loaded for it
+        raise InputError(f"The task of the bundle {bundle} is to {kind}. AP50 needs one that detects.")
     strategies = [model.manifest.strategy(name) for name in strategy or ()]
     given = given_labels(source, labels, truth_topic)
     covered = given.indices(source) if given else range(count)

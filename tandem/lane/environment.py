@@ -1,5 +1,6 @@
 """highway-env's highway in dense traffic, seen from above, where an action may arrive late."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -40,21 +41,32 @@ class Highway(HighwayEnv):  # type: ignore[misc]
     _on_the_way: list[tuple[float, Action]]  # each with the time in ms at which it is due
     _frames: list[Pixels]
 
-    def __init__(self) -> None:
+    def __init__(self, on_move: Callable[[int], None] = lambda _: None) -> None:
+        """`on_move` is told the episode's time in ms whenever all cars have moved, and may `render`."""
+        self._on_move = on_move
         super().__init__(_CONFIG, render_mode="rgb_array")
 
-    def step(self, action: int, delay_ms: float = 0.0) -> tuple[Pixels, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int | None, delay_ms: float = 0.0) -> tuple[Pixels, float, bool, bool, dict[str, Any]]:
         """Drives on until the next decision: the observation, the reward, whether it crashed, whether time is up.
 
-        The action takes effect `delay_ms` after the last observation, which may be in a later call or never. Until
-        then the car holds its last lane and speed. An action that a newer one overtakes is dropped.
+        The action is delivered first. None is no action.
+        """
+        if action is not None:
+            self.deliver(action, delay_ms)
+        observation, reward, crashed, is_time_up, info = super().step(action)
+        self._lane_changes = 0
+        return observation, float(reward), crashed, is_time_up, info
+
+    def deliver(self, action: int, delay_ms: float) -> None:
+        """Has an action take effect `delay_ms` after the last observation, which may be in a later step or never.
+
+        Until then the car holds its last lane and speed. An action that a newer one overtakes is dropped.
         """
         if not delay_ms >= 0:
             raise InputError(f"An action can't be {delay_ms} ms late. Give a delay of 0 or more.")
         due_ms = self._now_ms + delay_ms
         self._on_the_way = [each for each in self._on_the_way if each[0] <= due_ms] + [(due_ms, Action(action))]
-        observation, reward, crashed, is_time_up, info = super().step(action)
-        return observation, float(reward), crashed, is_time_up, info
+        self._lane_changes += action in (Action.LEFT, Action.RIGHT)
 
     def render(self) -> Pixels:
         """What the car sees now, in RGB and large enough for a video."""
@@ -82,7 +94,7 @@ class Highway(HighwayEnv):  # type: ignore[misc]
         return Camera(self.road, _VIDEO_ZOOM)
 
     def _reset(self) -> None:
-        self._now_ms = 0
+        self._now_ms = self._lane_changes = 0
         self._on_the_way = []
         self._frames = []
         self.road = StraightRoad(self.config["lanes_count"], self.np_random)
@@ -110,6 +122,7 @@ class Highway(HighwayEnv):  # type: ignore[misc]
                 along_m, across_m = (car.position - self.vehicle.position).tolist()
                 if abs(along_m) < _REACH_M[0] and abs(across_m) < _REACH_M[1]:
                     self.vehicle.handle_collisions(car)
+            self._on_move(self._now_ms)
             if self.vehicle.crashed:
                 return
         self._renew_traffic()
@@ -122,4 +135,4 @@ class Highway(HighwayEnv):  # type: ignore[misc]
         self._now_ms += CAR_STEP_MS
 
     def _rewards(self, action: Any) -> dict[str, float]:
-        return {**super()._rewards(action), "lane_change_reward": float(action in (Action.LEFT, Action.RIGHT))}
+        return {**super()._rewards(action), "lane_change_reward": float(self._lane_changes)}

@@ -22,6 +22,7 @@ from tandem.replay.results import Timing
 from tandem.runtime.engine import open_vehicle_engine
 from tandem.runtime.model import Inference, Model
 from tandem.runtime.streams import Streams
+from tandem.runtime.task import task_for
 from tandem.runtime.timing import measure_steps
 from tandem.sources.inputs import open_source
 
@@ -83,7 +84,7 @@ def times_for(side: Side, name: str, bundle: Bundle) -> Times:
 def measure(side: Side, bundle: Bundle) -> Measurement:
     """This machine's times, with the runtime and the one thread that a vehicle or an edge has by default."""
     manifest, picture = bundle.manifest, next(open_source(sample.VIDEO).frames([0])).image
-    image = cv2.resize(picture, (1280, 720)).astype(picture.dtype)
+    image = task_for(manifest.task).example(cv2.resize(picture, (1280, 720)).astype(picture.dtype))
     if side == "vehicle":
         model: Model = _Paced(bundle, engine=open_vehicle_engine(1, "at once"))
         ms = measure_steps(model, manifest.strategies, image, rounds=9)

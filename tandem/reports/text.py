@@ -31,7 +31,9 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 def describe_bundle(bundle: Bundle, default_strategy: str) -> str:
     """What a bundle is, and what training measured of each strategy."""
     task, profile = bundle.manifest.task, bundle.profile
-    facts = [f"Bundle {bundle.id}: {task.kind}, at {task.width}x{task.height}", f"Classes: {', '.join(task.classes)}"]
+    channels, named = (f" in {task.channels} channels", "Actions") if task.kind == "act" else ("", "Classes")
+    facts = [f"Bundle {bundle.id}: {task.kind}, at {task.width}x{task.height}{channels}"]
+    facts.append(f"{named}: {', '.join(task.classes)}")
     facts += [f"{key.replace('_', ' ').capitalize()}: {value}" for key, value in bundle.manifest.origin.items()]
     floats = [name for name, graph in bundle.manifest.graphs.items() if graph.precision != "int8"]
     facts.append(f"Graphs that are not int8: {', '.join(floats) or 'none'}")

@@ -64,6 +64,15 @@ def decode_raw(message: RawImage) -> Image:
         raise InputError(f"A {encoding} picture can't be {size}. Check the camera's driver.") from error
 
 
+def decode_observation(message: RawImage, channels: int) -> Image:
+    """A policy's input, with its channels as they were published; InputError if it has others."""
+    encoding = message.encoding.lower()
+    if encoding != f"8uc{channels}" and _PACKED.get(encoding, ())[:2] != (1, channels):
+        raise InputError(f"Its encoding {message.encoding!r} is not the policy's. Publish 8UC{channels}.")
+    rows = _rows(message, 0, message.height, message.width * channels, message.step)
+    return rows.reshape(message.height, message.width, channels)
+
+
 def decode_compressed(data: Any) -> Image:
     """The picture in the bytes of a `sensor_msgs/CompressedImage`; InputError if they are broken."""
     content = bytes(data)

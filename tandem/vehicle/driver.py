@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from tandem.bundle.folder import Bundle
+from tandem.bundle.manifest import TaskSpec
 from tandem.core.frame import Frame
 from tandem.link.client import GrpcTransport
 from tandem.link.pacing import PacedLink
@@ -96,6 +97,11 @@ class Vehicle:
     @min_score.setter
     def min_score(self, score: float) -> None:
         self._path.min_score = score
+
+    @property
+    def task(self) -> TaskSpec | None:
+        """What the bundle takes and answers; None while there is none."""
+        return own.model.manifest.task if (own := self._loader.own) else None
 
     def submit(self, frame: Frame, context: object = None) -> None:
         """Hands over a frame and returns at once. Its deadline starts now; don't write to its image afterwards."""

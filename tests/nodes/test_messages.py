@@ -6,8 +6,8 @@ from rclpy.serialization import deserialize_message, serialize_message
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray
 
-from nodes.wiring.messages import DetectionMessages, image_message, report_message
-from tandem.core.answers import Detections
+from nodes.wiring.messages import DetectionMessages, action_message, class_message, image_message, report_message
+from tandem.core.answers import Classification, Decision, Detections
 from tandem.core.frame import Frame
 from tandem.core.strategy import Strategy
 from tandem.launching.prefixes import package_share
@@ -55,3 +55,16 @@ def test_refilled_boxes_keep_nothing_of_the_frame_before():
 def test_a_picture_survives_its_message():
     picture = np.random.default_rng(0).integers(0, 256, (9, 14, 3), np.uint8)[:, ::2]
     assert np.array_equal(decode_raw(image_message(picture, Header())), picture)
+
+
+def test_a_class_and_an_action_survive_the_wire_with_their_frames_header():
+    header = Header(frame_id="front")
+    sent = class_message(Classification(1, 0.75, ("stop", "yield")), header)
+    named = deserialize_message(serialize_message(sent), type(sent))
+    assert (named.header, [(each.hypothesis.class_id, each.hypothesis.score) for each in named.results]) == (
+        header,
+        [("yield", 0.75)],
+    )
+    sent = action_message(Decision(1, (-2.0, 9.5, 3.0), ("left", "keep", "right")), header)
+    action = deserialize_message(serialize_message(sent), type(sent))
+    assert (action.header, list(action.buttons), list(action.axes)) == (header, [0, 1, 0], [-2.0, 9.5, 3.0])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tandem.core.errors import InputError
-from tandem.sources.image_messages import decode_compressed, decode_raw
+from tandem.sources.image_messages import decode_compressed, decode_observation, decode_raw
 
 HEIGHT, WIDTH = 48, 410
 ROWS, COLUMNS = np.mgrid[:HEIGHT, :WIDTH]
@@ -117,3 +117,11 @@ def test_a_compressed_picture_is_read_whole_or_refused(suffix):
     for broken in (whole[: len(whole) * 3 // 4], whole[:30], b""):
         with pytest.raises(InputError):
             decode_compressed(broken)
+
+
+@pytest.mark.parametrize(("encoding", "letters"), [("8UC4", "bgra"), ("rgb8", "rgb"), ("8UC6", "bgrbgr")])
+def test_a_policys_observation_keeps_its_channels_as_they_were_published(encoding, letters):
+    sent = message(encoding, in_order(letters), padding=3)
+    assert np.array_equal(decode_observation(sent, len(letters)), in_order(letters))
+    with pytest.raises(InputError, match="Publish 8UC5"):
+        decode_observation(sent, 5)
