@@ -40,7 +40,7 @@ launch:
 - arg: {name: monthly_budget_gb, default: "10", description: "Link data a month, for inference, uploads and updates."}
 - arg: {name: state_folder, default: ~/.local/state/tandem, description: "For the spool, releases and the data count."}
 - arg: {name: deadline_ms, default: "100", description: "Longest time from a frame's arrival to its answer."}
-- arg: {name: selector, default: auto, description: "auto, tandem for the fleet's policy, or your own as module:Class."}
+- arg: {name: selector, default: auto, description: "auto, tandem for the fleet's policy, dynamic, or a module:Class."}
 - arg: {name: strategy, default: "", description: "A strategy to use for every frame, in place of the selector."}
 - arg: {name: max_exit, default: "", description: "Hold the vehicle to this exit."}
 - arg: {name: min_score, default: "0.3", description: "Boxes that score less are left out."}

@@ -13,6 +13,9 @@ from tandem.policy.offers import Offer, frame_ms_of, offers_of
 from tandem.policy.selector import Observation
 
 KEPT_SHARE = 0.98  # of the best exit's accuracy, or of a policy's reward
+# Both are fitted to Rayleigh fading.
+_SKEW = 0.7  # a log-normal's mean has 0.5, but deep fades are commoner than in one
+_HOLD_UP = 0.5  # a request waits so many transfers for earlier ones, times the share of the time that the link is busy
 _UNTIMED_S = 1.0  # between observations that have no time
 _HALF_LIVES_S = (2.0, 10.0)  # of a queue that was met. Each vehicle draws its own, so that they come back one by one.
 
@@ -40,7 +43,7 @@ class DynamicSelector:
         """The rung or the exit whose answer should come first. If none is in time, the best exit that is."""
         seen = observation
         self._remember(seen)
-        times = ((_with_queue(_busy_ms(steps, seen), seen), each) for each, steps in self._kept)
+        times = ((_vehicle_ms(steps, seen), each) for each, steps in self._kept)
         best_ms, best = min(times, key=lambda each: each[0])
         self._work_ms = 0.0
         for offer in self._offers if seen.can_offload else ():
@@ -49,7 +52,7 @@ class DynamicSelector:
             beside = self._exits.best(replace(seen, deadline_ms=seen.age_ms + reply_ms), offer.rung).exit
             rung = replace(offer.rung, exit=beside, wait_ms=seen.deadline_ms)
             if self._stands_in:
-                reply_ms = max(reply_ms, _with_queue(_busy_ms(self._steps_of(rung), seen), seen))
+                reply_ms = max(reply_ms, _vehicle_ms(self._steps_of(rung), seen))
             if reply_ms < best_ms:
                 best_ms, best, self._work_ms = reply_ms, rung, offer.work_ms(seen)
         if self._stands_in and seen.age_ms + best_ms > seen.deadline_ms:
@@ -70,16 +73,17 @@ class DynamicSelector:
         is_affordable = size + CALL_OVERHEAD_BYTES <= seen.budget_bytes_per_s * since_ms / 1e3
         if not is_affordable or since_ms < seen.shares_ms.get(offer.rung.tail or "", 0.0):
             return math.inf
-        mean_bps = seen.rate_bps * math.exp(-(seen.rate_spread**2) / 2)  # the slow transfers count for the most
-        transfer_ms = (size + UPLINK_OVERHEAD_BYTES * self._stands_in) * 8e3 / mean_bps
-        ready_ms = max(_with_queue(_busy_ms(offer.sending_steps, seen), seen), seen.backlog_ms)
-        return ready_ms + _with_queue(transfer_ms, seen) + seen.rtt_ms + offer.work_ms(seen) * (1 + self._crowd)
+        usual_ms = (size + UPLINK_OVERHEAD_BYTES * self._stands_in) * 8e3 / seen.rate_bps
+        link_ms = usual_ms * math.exp(_SKEW * seen.rate_spread**2)
+        link_ms = _with_queue(link_ms, seen) + _HOLD_UP * link_ms**2 / frame_ms_of(seen)
+        ready_ms = max(_vehicle_ms(offer.sending_steps, seen), seen.backlog_ms)
+        return ready_ms + link_ms + seen.rtt_ms + offer.work_ms(seen) * (1 + self._crowd)
 
 
-def _busy_ms(steps: list[str], seen: Observation) -> float:
-    return sum(map(seen.step_ms.__getitem__, steps))
+def _vehicle_ms(steps: list[str], seen: Observation) -> float:
+    return _with_queue(sum(map(seen.step_ms.__getitem__, steps)), seen)
 
 
-def _with_queue(work_ms: float, seen: Observation) -> float:
+def _with_queue(busy_ms: float, seen: Observation) -> float:
     """What takes longer than a frame falls behind, until it misses the deadline."""
-    return work_ms + seen.deadline_ms * (work_ms > seen.frame_interval_ms)
+    return busy_ms + seen.deadline_ms * (busy_ms > seen.frame_interval_ms)

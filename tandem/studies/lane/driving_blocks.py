@@ -29,7 +29,7 @@ def search_blocks(policy: MeasuredPolicy) -> Iterator[Block]:
             tried = [each for each in policy.candidates if (each.split, each.loss) == (split, loss)]
             shares = [100 * each.validation.share_of(policy.unsplit_validation).mean for each in tried]
             series.append(Series(split, shares, [each.channels for each in tried]))
-        axes = Axis("Channels", log=True), Axis("Validation reward, % of unsplit", low=0)
+        axes = Axis("Channels", log=True), Axis("Validation reward, % of unsplit")
         failed = [split for split, each in policy.chosen(loss).items() if each is None]
         note = f"None keeps the reward at {listed(failed)}." if failed else "Every split keeps the reward."
         yield Plot(Lines(f"Search, {_LOSS_NAMES[loss]}", *axes, series, {"threshold": 100 * policy.threshold}), note)
@@ -48,15 +48,13 @@ def split_blocks(policy: MeasuredPolicy) -> Iterator[Block]:
         mean = ratio(
             np.mean([each.rewards for each in tests], 0)[None], np.array([unsplit.rewards[: len(tests[0].rewards)]])
         )
-        means.append(
-            f"{_LOSS_NAMES[loss]}, {sum(each.is_chosen for each in last)} splits, {mean.shown(1, 100)}% and "
-            f"{np.mean([each.bytes for each in last]):,.0f} bytes"
-        )
+        count, size = sum(each.is_chosen for each in last), np.mean([each.bytes for each in last])
+        means.append((_LOSS_NAMES[loss], f"{count} of {len(last)}", f"{size:,.0f}", mean.shown(1, 100)))
         for each in last:
             driven = (*_driven(each.test), each.test.share_of(unsplit).shown(1, 100)) if each.test else ("",) * 3
             kept = "yes" if each.is_chosen else "no"
             rows.append((f"{each.split}, {_LOSS_NAMES[loss]}", str(each.channels), kept, f"{each.bytes:,.0f}", *driven))
-    yield f"By loss, the splits that are kept, and the mean test reward and payload over all: {'; '.join(means)}."
+    yield Table([("Autoencoder", "Splits kept", "Bytes", "% of unsplit"), *means], "Means over all the splits below.")
     heading = ("Sent", "Channels", "Kept", "Bytes", "Reward", "Crashes, %", "% of unsplit")
     note = "Unseen episodes, with no delay. A split that isn't kept shows its widest autoencoder."
     yield Table([heading, *rows], note)

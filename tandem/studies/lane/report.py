@@ -46,7 +46,9 @@ def report_page(study: LaneStudy) -> Page:
     paper_note = "Latencies are those of best_split, scaled, against the better of the two baselines in each cell."
     sections: dict[str, Iterable[Block]] = {
         "": [*findings, driving_blocks.delay_finding(study.loop), *_warnings(study)],
-        "Targets": [targets_table(targets(study), "Verdicts go by the means, with the vehicle scaled.")],
+        "Targets": [
+            targets_table(targets(study), "Verdicts go by the means. Latencies are scaled, where no other is named.")
+        ],
         "What was run": [Facts([*_facts(study).items(), *_METHODS])],
         "The default cell": _tables(study, "default", _REWARD_NOTE),
         "Beside the paper": [
@@ -108,8 +110,8 @@ def _facts(study: LaneStudy) -> dict[str, str]:
         f"{own_ms * study.scale:.1f} ms: the most at which vehicle_only keeps up. Payloads are never scaled.",
         "Cell": f"{PAPER.vehicles} vehicles of {PAPER.vehicle_gflops:g} GFLOPS with {PAPER.tasks_per_s:g} tasks a "
         f"second each, an edge of {PAPER.edge_gflops:,g} GFLOPS, and {PAPER.blocks:,} blocks of 5G NR with fading. A "
-        f"task is dropped at {PAPER.deadline_ms:g} ms. As in the paper, calls have no headers and no round trip, and "
-        "vehicles are told their rate.",
+        f"task is dropped at {PAPER.deadline_ms:g} ms, and its latency is that, or its time with no queue if longer. "
+        "As in the paper, calls have no headers and no round trip, and vehicles are told their rate.",
         "Runs": f"{counted(study.settings.seeds, 'seed')} of {study.settings.seconds} s, with the same arrivals and "
         "channels for all methods. ± is half of a 95% interval.",
     }
