@@ -1,10 +1,11 @@
-"""The eight autoencoders of a split, side by side in grouped convolutions so that they train as one.
+"""The autoencoders of a split, side by side in grouped convolutions so that they train as one.
 
 Each has its own number of latent channels. Its latent is sent as it is, or rounded to its steps and entropy-coded.
 The encoders are far lighter than a `Bottleneck`'s, which would cost a third of a classifier's first layers.
 """
 
 import math
+from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
@@ -15,35 +16,49 @@ from tandem.models.bottleneck import Bottleneck
 
 LATENT_CHANNELS = (2, 4, 6, 8, 12, 16, 24, 32)
 BITS_A_VALUE = (3.0, 2.6, 2.4, 2.2, 2.1, 2.0, 1.9, 1.8)  # what each may spend when it is entropy-coded
-LATENT_SIDE = 8  # cells each way, or the features' own if they have fewer
-_ENCODER_WIDTH = 32
-_DECODER_WIDTH = 128
 
 _M = TypeVar("_M", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Design:
+    """The sizes of a split's autoencoders. The defaults are those of a classifier's eight."""
+
+    latent_channels: tuple[int, ...] = LATENT_CHANNELS
+    bits_a_value: tuple[float, ...] = BITS_A_VALUE
+    latent_rows: int = 8  # of cells, or the features' own if they have fewer
+    encoder_width: int = 32  # with 0, an encoder is its projection alone
+    decoder_width: int = 128
+
+
+_EIGHT = Design()
 
 
 class Encoders(nn.Module):
     """For each of `count`, a projection of each cell with a correction from its neighbours."""
 
-    def __init__(self, channels: int, latent_channels: int, stride: int, count: int = 1) -> None:
+    def __init__(self, channels: int, latent_channels: int, stride: int, width: int, count: int = 1) -> None:
         super().__init__()
-        self.linear = nn.Conv2d(channels, count * latent_channels, stride, stride)
-        self.hidden = nn.Conv2d(channels, count * _ENCODER_WIDTH, stride, stride)
-        self.correction = nn.Conv2d(count * _ENCODER_WIDTH, count * latent_channels, 3, padding=1, groups=count)
+        self.width, latents = width, count * latent_channels
+        self.linear = nn.Conv2d(channels, latents, stride, stride)
+        self.hidden = nn.Conv2d(channels, count * width, stride, stride) if width else nn.Identity()
+        self.correction = nn.Conv2d(count * width, latents, 3, padding=1, groups=count) if width else nn.Identity()
 
     def forward(self, features: Tensor) -> Tensor:
         """The latents, one after another along the channels."""
-        latents: Tensor = self.linear(features) + self.correction(self.hidden(features).relu())
-        return latents
+        latents: Tensor = self.linear(features)
+        return latents + self.correction(self.hidden(features).relu()) if self.width else latents
 
 
 class Decoders(nn.Module):
     """For each of `count`, an expansion of each cell with a correction from its neighbours."""
 
-    def __init__(self, channels: int, latent_channels: int, stride: int, rectify: bool, count: int = 1) -> None:
+    def __init__(
+        self, channels: int, latent_channels: int, stride: int, width: int, rectify: bool, count: int = 1
+    ) -> None:
         super().__init__()
-        self.stride, self.rectify = stride, rectify
-        latents, width, cells = count * latent_channels, count * _DECODER_WIDTH, count * channels * stride**2
+        self.stride, self.width, self.rectify = stride, width, rectify
+        latents, width, cells = count * latent_channels, count * width, count * channels * stride**2
         self.linear = nn.Conv2d(latents, cells, 1, groups=count)
         self.hidden = nn.Sequential(
             nn.Conv2d(latents, width, 3, padding=1, groups=count),
@@ -66,16 +81,17 @@ class Autoencoders(nn.Module):
     used: Tensor
     bits_a_value: Tensor
 
-    def __init__(self, features: Tensor, gradients: Tensor) -> None:
+    def __init__(self, features: Tensor, gradients: Tensor, design: Design = _EIGHT) -> None:
         """Starts as transform coders for features like these, which are on the CPU. See `Bottleneck.start_from`."""
         super().__init__()
-        count, widest = len(LATENT_CHANNELS), max(LATENT_CHANNELS)
-        self.channels, self.stride = features.shape[1], max(1, features.shape[2] // LATENT_SIDE)
-        self.encoders = Encoders(self.channels, widest, self.stride, count)
-        self.decoders = Decoders(self.channels, widest, self.stride, bool(features.min() >= 0), count)
+        self.design = design
+        count, widest, rectify = len(design.latent_channels), max(design.latent_channels), bool(features.min() >= 0)
+        self.channels, self.stride = features.shape[1], max(1, features.shape[2] // design.latent_rows)
+        self.encoders = Encoders(self.channels, widest, self.stride, design.encoder_width, count)
+        self.decoders = Decoders(self.channels, widest, self.stride, design.decoder_width, rectify, count)
         self.log_steps = nn.ParameterList([torch.zeros(count, widest)])  # a module, so that it can have its own pace
-        self.register_buffer("used", torch.arange(widest) < torch.tensor(LATENT_CHANNELS)[:, None])
-        self.register_buffer("bits_a_value", torch.tensor(BITS_A_VALUE))
+        self.register_buffer("used", torch.arange(widest) < torch.tensor(design.latent_channels)[:, None])
+        self.register_buffer("bits_a_value", torch.tensor(design.bits_a_value))
         self._start_from(features, gradients)
 
     @property
@@ -105,9 +121,10 @@ class Autoencoders(nn.Module):
 
     def single(self, index: int) -> tuple[Encoders, Decoders]:
         """One of them by itself, on the CPU, with no more channels than it uses."""
-        shape = (self.channels, LATENT_CHANNELS[index], self.stride)
-        encoder, decoder = Encoders(*shape), Decoders(*shape, self.decoders.rectify)
-        return _group(self.encoders, index, encoder), _group(self.decoders, index, decoder)
+        shape, count = (self.channels, self.design.latent_channels[index], self.stride), len(self.used)
+        encoder = Encoders(*shape, self.encoders.width)
+        decoder = Decoders(*shape, self.decoders.width, self.decoders.rectify)
+        return _group(self.encoders, index, count, encoder), _group(self.decoders, index, count, decoder)
 
     def _overspending(self, mean_squares: Tensor) -> Tensor:
         bits = torch.log2(1 + 2 * math.pi * math.e * mean_squares) / 2  # close to a rounded Gaussian's entropy
@@ -139,8 +156,8 @@ class Autoencoders(nn.Module):
         self.log_steps[0].copy_(tried[self._overspending(tried**-2).abs().argmin(0), 0].log())
 
 
-def _group(grouped: nn.Module, index: int, alone: _M) -> _M:
+def _group(grouped: nn.Module, index: int, count: int, alone: _M) -> _M:
     state = grouped.state_dict()
     for name, tensor in alone.state_dict().items():
-        tensor.copy_(state[name].chunk(len(LATENT_CHANNELS))[index][tuple(map(slice, tensor.shape))])
+        tensor.copy_(state[name].chunk(count)[index][tuple(map(slice, tensor.shape))])
     return alone

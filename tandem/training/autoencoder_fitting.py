@@ -38,7 +38,7 @@ def fit_autoencoders(
     device = next(model.parameters()).device
     features, answers = _cached(model, split, exits, lesson, random)
     sample = features[:_START_EXAMPLES].float()
-    bank = Autoencoders(sample.cpu(), _sensitivity(model, split, exits, sample).cpu())
+    bank = Autoencoders(sample.cpu(), sensitivity(model, split, exits, sample).cpu())
     bank.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     variance, size, count = sample.var().clamp(min=1e-9), _BATCH[device.type], len(LATENT_CHANNELS)
 
@@ -80,7 +80,7 @@ def _cached(
     return torch.cat(features), torch.cat(answers)
 
 
-def _sensitivity(model: StagedModel, split: str, exits: Sequence[str], features: Tensor) -> Tensor:
+def sensitivity(model: StagedModel, split: str, exits: Sequence[str], features: Tensor) -> Tensor:
     """The gradients of random mixes of the logits. A loss's own would all come from the few wrong answers."""
     features = features.clone().requires_grad_()
     tensors = model({split: features}, exits)

@@ -124,13 +124,13 @@ def fit_bottlenecks(
                 rates = torch.arange(len(images), device=device) % len(bottleneck.log_steps)
                 restored, levels = bottleneck(clean[split], rates)
                 divergence = lesson.divergence(model({split: restored}, [tail])[tail], clean[tail]) / unit
-                losses.append((divergence + prices[rates] * _bits_per_cell(levels)).mean())
+                losses.append((divergence + prices[rates] * bits_per_cell(levels)).mean())
         return torch.stack(losses).sum()
 
     descend(dict.fromkeys(bottlenecks.values(), effort.pace * _BOTTLENECK_PACE), loss, progress)
 
 
-def _bits_per_cell(levels: Tensor) -> Tensor:
+def bits_per_cell(levels: Tensor) -> Tensor:
     """A smooth stand-in for the coder's bits, which rewards zeros, and cells of nothing but zeros most."""
     return (torch.log2(1 + 2 * levels.abs()).sum(1) + 2 * torch.log2(1 + 2 * levels.abs().amax(1))).mean((1, 2))
 

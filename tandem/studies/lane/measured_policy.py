@@ -56,8 +56,8 @@ class Candidate(Record):
 class MeasuredPolicy(Measured):
     """The bundle has `q_values`, `raw`, `png`, and each split's last `dqn` and `coded` candidates, chosen or not.
 
-    A profile's accuracy is the share of decisions in which a strategy's action is, by the unsplit policy's values,
-    within the cost of a lane change of the best.
+    A profile's accuracy is the share of the unsplit policy's reward that a strategy keeps on that profile's seeds, up
+    to 1. A decision is correct if its action is, by the unsplit values, within the cost of a lane change of the best.
     """
 
     splits: tuple[str, ...]  # in the order they run

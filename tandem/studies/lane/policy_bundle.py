@@ -1,0 +1,94 @@
+"""The split policy as a bundle, which `tandem edge` serves, and its profiles."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tandem.bundle.folder import Bundle, digest
+from tandem.bundle.manifest import LosslessCodec
+from tandem.bundle.profile import Profile
+from tandem.core.answers import Answer, Decision
+from tandem.core.frame import Array, Image
+from tandem.lane.experience import record
+from tandem.lane.task import ACROSS_PX, ALONG_PX, STACK
+from tandem.models.lane_policy import greedy, trained_lane_policy
+from tandem.models.staged import StagedModel
+from tandem.runtime.engine import Engine, open_engine
+from tandem.studies.cutting import Cutting
+from tandem.studies.lane.compressors import Compressor, read_compressors
+from tandem.studies.lane.measured_policy import LOCAL, PNG, RAW, MeasuredPolicy
+from tandem.studies.measured import SHIPPED
+from tandem.training.dqn import action_values
+from tandem.training.measuring import measured
+
+COMPRESSORS = "lane_compressors.safetensors"
+_EXAM_STRIDE = 3  # neighbouring decisions share three of their four frames
+_LANE_CHANGE_COST = 0.1
+
+
+def policy_bundle(model: StagedModel, compressors: Mapping[str, Compressor], engine: Engine) -> Bundle:
+    """With the strategies `q_values`, `raw`, `png`, and one of each compressor's name. It has no profile yet."""
+    example = np.random.default_rng(0).integers(256, size=(ALONG_PX, ACROSS_PX, STACK), dtype=np.uint8)
+    cutting = Cutting(model, example, engine)
+    for name, each in sorted(compressors.items()):
+        encoder, decoder = f"{name}-encoder", f"{name}-decoder"
+        cutting.add_graph(encoder, each.encoder, each.shape.split)
+        cutting.add_graph(decoder, each.decoder, encoder)
+        cutting.add_codec(name, cutting.latent_codec(encoder, decoder, each.shape.tables), {name: LOCAL})
+    cutting.add_codec(RAW, LosslessCodec(kind="raw"), {RAW: LOCAL})
+    cutting.add_codec(PNG, LosslessCodec(kind="png"), {PNG: LOCAL})
+    return cutting.bundle()
+
+
+def shipped_bundle(folder: Path = SHIPPED) -> Bundle:
+    """The shipped policy with its trained compressors and its profile. Exporting it takes a few seconds."""
+    known = MeasuredPolicy.open(folder)
+    bundle = policy_bundle(trained_lane_policy(), read_compressors(folder / COMPRESSORS), open_engine(1))
+    return with_profile(bundle.changed(origin=known.manifest.origin), known.validation)
+
+
+def with_profile(bundle: Bundle, profile: Profile) -> Bundle:
+    """The bundle, with that profile as its own."""
+    return bundle.changed([part := profile.model_dump_json().encode()], profile=digest(part))
+
+
+def profile_on(bundle: Bundle, exam: "Decisions", shares: Mapping[str, float], engine: Engine) -> Profile:
+    """Bytes and times from the bundle itself. `shares` are of the unsplit reward; a strategy without one is exact."""
+    profile = measured(bundle, bundle.manifest.strategies, exam, engine, calibrates=False).profile
+    rows = {
+        name: row.model_copy(
+            update={"accuracy": round(min(max(0.0, shares.get(name, 1.0)), 1.0), 4), "accuracy_by_age": ()}
+        )
+        for name, row in profile.strategies.items()
+    }
+    return profile.model_copy(update={"strategies": rows})
+
+
+class Decisions:
+    """An exam of observations from the unsplit policy's own drives."""
+
+    truth = "accuracy is the share of the unsplit policy's reward; correctness is by that policy's values"
+
+    def __init__(self, model: StagedModel, seeds: Sequence[int], count: int) -> None:
+        drives = record(greedy(model), count * _EXAM_STRIDE, seeds, epsilon=0)
+        self._observations = drives.observations(drives.rows[::_EXAM_STRIDE][:count])
+        self._values = action_values(model)(self._observations).numpy()
+
+    def images(self) -> Sequence[Image]:
+        """The observations."""
+        return list(self._observations)
+
+    def accuracy(self, answers: Sequence[Answer]) -> tuple[float, dict[str, float]]:
+        """The share of actions that are worth about as much as the best."""
+        return float(np.mean([right for _, right, _ in self.marks(answers)])), {}
+
+    def accuracy_by_age(self, answers: Sequence[Answer]) -> list[tuple[float, float]]:
+        """Nothing: an action answers only its own observation."""
+        return []
+
+    def marks(self, answers: Sequence[Answer]) -> list[tuple[Array, Array, int]]:
+        """Each decision is one sure answer, which is right if it gives up less than a lane change costs."""
+        actions = [each.action for each in answers if isinstance(each, Decision)]
+        regrets = self._values.max(1) - self._values[range(len(actions)), actions]
+        return [(np.ones(1), each[None] < _LANE_CHANGE_COST, 1) for each in regrets]
