@@ -68,8 +68,8 @@ def run_study(
     settings = settings.filled()
     planned = comparisons(settings.chosen, subjects, settings.vehicles, selectors)
     entries = [entry for each in planned for entry in _entries(each, settings)]
-    # A user's selector is the likeliest to fail. After it, a run that is stopped early has whole training seeds.
-    in_order = sorted(entries, key=lambda each: (each.job.is_reusable, each.training_seed or 0))
+    # A user's selector is the likeliest to fail. Then come all first trainings, and large fleets before small ones.
+    in_order = sorted(entries, key=lambda each: (each.job.is_reusable, bool(each.training_seed), -each.cell.vehicles))
     jobs = with_needs([each.job for each in in_order])
     with shelf_for(jobs, folder) as shelf:
         with open_cores(settings.processes, settings.ray) as cores:
