@@ -11,7 +11,7 @@ from tandem.reports.page import Block, Finding, Plot, Table
 from tandem.studies.display import listed, series_of
 from tandem.studies.intervals import Estimate, estimate, ratio
 from tandem.studies.lane.delays import DELAYS_MS, LOSSY_MS, ClosedLoop
-from tandem.studies.lane.measured_policy import LOSSES, PNG, RAW, Drives, MeasuredPolicy
+from tandem.studies.lane.measured_policy import LOSSES, PNG, RAW, Candidate, Drives, MeasuredPolicy
 
 _LOSS_NAMES = {"dqn": "DQN loss", "reconstruction": "reconstruction loss", "coded": "entropy-coded"}
 
@@ -39,23 +39,19 @@ def split_blocks(policy: MeasuredPolicy) -> Iterator[Block]:
     """Data and reward, by split and by loss."""
     unsplit, measured = policy.unsplit_test, policy.test.strategies
     raw, png = measured[RAW].bytes, measured[PNG].bytes
-    rows = [(name, "", "", f"{size:,.0f}", *_driven(unsplit), "100") for name, size in ((RAW, raw), (PNG, png))]
+    rows = [(name, "", "", f"{size:,.0f}", *_tested(unsplit, unsplit)) for name, size in ((RAW, raw), (PNG, png))]
     sizes, means = [], []
     for loss in LOSSES:
         last = [policy.last_tried(split, loss) for split in policy.splits]
         sizes.append(Series(_LOSS_NAMES[loss], [each.bytes for each in last]))
-        tests = [each.test for each in last if each.test]
-        mean = ratio(
-            np.mean([each.rewards for each in tests], 0)[None], np.array([unsplit.rewards[: len(tests[0].rewards)]])
-        )
         count, size = sum(each.is_chosen for each in last), np.mean([each.bytes for each in last])
-        means.append((_LOSS_NAMES[loss], f"{count} of {len(last)}", f"{size:,.0f}", mean.shown(1, 100)))
+        means.append((_LOSS_NAMES[loss], f"{count} of {len(last)}", f"{size:,.0f}", _mean_share(last, unsplit)))
         for each in last:
-            driven = (*_driven(each.test), each.test.share_of(unsplit).shown(1, 100)) if each.test else ("",) * 3
+            driven = _tested(each.test, unsplit) if each.test else ("",) * 4
             kept = "yes" if each.is_chosen else "no"
             rows.append((f"{each.split}, {_LOSS_NAMES[loss]}", str(each.channels), kept, f"{each.bytes:,.0f}", *driven))
     yield Table([("Autoencoder", "Splits kept", "Bytes", "% of unsplit"), *means], "Means over all the splits below.")
-    heading = ("Sent", "Channels", "Kept", "Bytes", "Reward", "Crashes, %", "% of unsplit")
+    heading = ("Sent", "Channels", "Kept", "Bytes", "Episodes", "Reward", "Crashes, %", "% of unsplit")
     note = "Unseen episodes, with no delay. A split that isn't kept shows its widest autoencoder."
     yield Table([heading, *rows], note)
     chart = Bars("Bytes sent", Axis("Bytes", log=True, low=1), policy.splits, sizes, "{:,.0f}")
@@ -95,6 +91,18 @@ def delay_blocks(loop: ClosedLoop) -> Iterator[Block]:
     named |= {f"{share:.0%} lost, the rest {LOSSY_MS} ms late": each for share, each in loop.lost.items()}
     rows = [(name, *_driven(each), each.share_of(prompt).shown(0, 100)) for name, each in (named | loop.blind).items()]
     yield Table([("Actions", "Reward", "Crashes, %", "% of the reward with no delay"), *rows])
+
+
+def _mean_share(candidates: list[Candidate], unsplit: Drives) -> str:
+    """On the episodes that all have driven."""
+    if not (tests := [each.test.rewards for each in candidates if each.test]):
+        return ""
+    rewards = np.mean(list(zip(*tests, strict=False)), 1)
+    return ratio(rewards[None], np.array([unsplit.rewards[: len(rewards)]])).shown(1, 100)
+
+
+def _tested(drives: Drives, unsplit: Drives) -> tuple[str, ...]:
+    return str(len(drives.rewards)), *_driven(drives), drives.share_of(unsplit).shown(1, 100)
 
 
 def _reward(drives: Drives) -> Estimate:

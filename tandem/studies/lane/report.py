@@ -36,7 +36,7 @@ _METHODS = (
 )
 _REWARD_NOTE = (
     "A method's reward is estimated, not driven: it is the closed loop's at its latency and its drops, times the share "
-    "that its strategies keep. A dropped task is a lost action. The ± leaves out the error of those drives."
+    "that its strategies keep, up to all. A dropped task is a lost action. The ± leaves out the error of those drives."
 )
 
 
@@ -85,7 +85,7 @@ def to_json(study: LaneStudy) -> dict[str, object]:
     """The rows, the targets, and the drives behind the rewards."""
     return {
         "format": _FORMAT,
-        "settings": study.settings.model_dump() | {"scale": study.scale},
+        "settings": {"seeds": study.settings.seeds, "seconds": study.settings.seconds, "scale": study.scale},
         "targets": [each._asdict() for each in targets(study)],
         "candidates": [each.model_dump() for each in study.policy.candidates],
         "closed_loop": study.loop.model_dump(mode="json"),

@@ -57,11 +57,11 @@ def run_lane_study(
     held = {each.name for each in policy.manifest.strategies}
     chosen = (each for loss in LOSSES for each in policy.chosen(loss).values() if each)
     kept = {name: each for each in chosen if (name := strategy_name(each.split, each.loss)) in held}
-    shares = {name: each.test.share_of(policy.unsplit_test).mean for name, each in kept.items() if each.test}
+    shares = {name: policy.test.strategies[name].accuracy for name in kept}
     scale = scale_of(flops_of(policy))
     known, truth = _workload(policy, policy.validation), _workload(policy, policy.test)
     makers = _methods(known, kept, selectors)
-    searches, faults, rows, done = {}, {}, list[Row](), dict[str, dict[str, Scores]]()
+    searches, faults, rows, done = {}, dict[str, str](), list[Row](), dict[str, dict[str, Scores]]()
     for model, factor in ((SCALED, scale), (UNSCALED, 1)):
         planned = list(conditions(factor))
         searches[model] = search_splits(known, planned[0].cell, map(known.manifest.strategy, kept), settings.seconds)

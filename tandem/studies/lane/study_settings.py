@@ -2,11 +2,17 @@
 
 from pydantic import Field
 
-from tandem.core.settings import Settings
+from tandem.studies.lane.retrain_settings import LaneRetrainSettings
 
 
-class LaneStudySettings(Settings):
-    """The simulation's length."""
+class LaneStudySettings(LaneRetrainSettings):
+    """The simulation's length, and what only --retrain uses."""
 
     seeds: int = Field(10, ge=1, le=100, description="Runs of each method in each setting.")
     seconds: int = Field(20, ge=4, le=3600, description="Of each run. 100 gives the paper's 5,000 tasks a vehicle.")
+
+    @property
+    def for_retraining(self) -> list[str]:
+        """The options that were changed, of those that only retraining uses."""
+        fields = LaneRetrainSettings.model_fields.items()
+        return [f"--{name.replace('_', '-')}" for name, field in fields if getattr(self, name) != field.default]

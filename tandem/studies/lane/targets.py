@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
 from tandem.studies.display import Target
 from tandem.studies.intervals import Estimate, ratio
 from tandem.studies.lane.cells import SCALED, UNSCALED
@@ -128,13 +126,8 @@ def beside_the_paper(study: LaneStudy) -> Iterator[tuple[str, str, str]]:
         "Latency, at best over the GFLOPS": (-0.665, _sweep(study, "gflops")),
     }
     for what, (theirs, cells) in cases.items():
-        leads = np.min(
-            [
-                [change(each, "best_split", rival(each, edge)).mean for edge in ("edge_only", "edge_only/float32")]
-                for each in cells
-            ],
-            0,
-        )
+        edges = ("edge_only", "edge_only/float32")
+        leads = [min(change(each, "best_split", rival(each, edge)).mean for each in cells) for edge in edges]
         yield what, percent(theirs), "{}, or {} if edge-only sends float32".format(*map(percent, leads))
 
 
