@@ -19,8 +19,7 @@ from tandem.models.bottleneck import Bottleneck
 from tandem.models.staged import Block, StagedModel
 from tandem.runtime.engine import open_engine
 from tandem.training.assembly import assemble
-from tandem.training.fitting import fit_bottlenecks, new_bottlenecks
-from tandem.training.imitation import ChoiceExam, ImitationLesson
+from tandem.training.imitation import ChoiceExam, ImitationLesson, imitating_bottlenecks
 from tandem.training.measuring import measured
 from tandem.training.own_inputs import Intake, PerChannel, checked_examples
 from tandem.training.tracing import halves
@@ -73,7 +72,7 @@ def split_network(
 
     is_held_out = np.arange(len(inputs)) * _STRETCHES // len(inputs) % 5 == 4
     taught, held_out = np.flatnonzero(~is_held_out), _spread(np.flatnonzero(is_held_out), _MOST_HELD_OUT)
-    bottlenecks = _fitted(model, ImitationLesson(pictures[taught], outputs[taught]), steps)
+    bottlenecks = imitating_bottlenecks(model, ImitationLesson(pictures[taught], outputs[taught]), steps)
     bundle = _exported(model, bottlenecks, pictures[_spread(taught, _TABLE_EXAMPLES)])
     if task.kind == "act":
         bundle = _as_policy(bundle, task)
@@ -134,15 +133,6 @@ def _outputs(network: nn.Module, inputs: Tensor, choices: int, device: torch.dev
     if not (outputs := torch.cat(parts).cpu()).isfinite().all():
         raise InputError("The network gives NaN or infinity for some examples. Check its weights.")
     return outputs
-
-
-def _fitted(model: StagedModel, lesson: ImitationLesson, steps: int) -> dict[str, Bottleneck]:
-    random = np.random.default_rng(0)
-    with torch.random.fork_rng([]), torch.enable_grad():
-        torch.default_generator.manual_seed(0)
-        bottlenecks = new_bottlenecks(model, lesson, random)
-        fit_bottlenecks(model, bottlenecks, lesson, np.arange(steps) / steps, random)
-    return bottlenecks
 
 
 def _exported(model: StagedModel, bottlenecks: dict[str, Bottleneck], pictures: Array) -> Bundle:

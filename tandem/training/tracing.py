@@ -40,7 +40,7 @@ def halves(network: nn.Module, example: Tensor, after: str | None) -> Halves:
         )
     if after is None:
         early = [each for each in cuts if each.share <= _VEHICLE_SHARE] or cuts[:1]
-        cut = min(early, key=lambda each: each.cells)
+        cut = min(reversed(early), key=lambda each: (each.cells, each.share))  # after the norm and activation
     elif named := [each for each in cuts if after in each.names]:
         cut = named[0]
     else:
