@@ -29,7 +29,7 @@ from .wiring.messages import image_message, stamp_ns
 from .wiring.node import TandemNode, run
 
 _TRY_EVERY_S = 0.25
-_PATIENCE_S = 120.0
+_PATIENCE_S = 300.0
 
 
 class HighwaySettings(DriveSettings):
