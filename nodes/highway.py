@@ -106,7 +106,7 @@ class HighwayNode(TandemNode):
         settings = self._settings
         trips: list[Trip] = []
         with VideoWriter(settings.video, 1000 / TRAFFIC_STEP_MS) if settings.video else nullcontext() as video:
-            drive = LiveDrive(settings, self, video and partial(_film, video))
+            drive = LiveDrive(settings, self, partial(_film, video) if video else None)
             self._wait_for_the_policy(drive.first_observation())
             try:
                 for seed in range(settings.seed, settings.seed + settings.episodes):
