@@ -81,12 +81,19 @@ def flops_of(policy: MeasuredPolicy) -> int:
 
 
 def _workload(policy: MeasuredPolicy, profile: Profile) -> Workload:
-    """With one more strategy, which sends the observation in float32 as the paper sends its tensors."""
-    manifest, task, raw = policy.manifest, policy.manifest.task, profile.strategies[RAW]
+    """With one more strategy, which sends the observation in float32 as the paper sends its tensors.
+
+    Selectors scale a profile's `edge_ms` to the edge that they meet. This one's times go by FLOPs, so those must too.
+    """
+    manifest, task = policy.manifest, policy.manifest.task
     codec = Float32Codec(source=IMAGE, shape=(task.height, task.width, task.channels))
     strategy = replace(manifest.strategy(RAW), name=FLOAT32, codec=FLOAT32)
     more = {"codecs": manifest.codecs | {FLOAT32: codec}, "strategies": (*manifest.strategies, strategy)}
-    measured = profile.strategies | {FLOAT32: raw.model_copy(update={"bytes": 4 * raw.bytes})}
+    measured = {
+        name: each.model_copy(update={"edge_ms": each.edge_flops / 1e6 / PAPER.edge_gflops})
+        for name, each in profile.strategies.items()
+    }
+    measured[FLOAT32] = measured[RAW].model_copy(update={"bytes": 4 * measured[RAW].bytes})
     return Workload(manifest.model_copy(update=more), profile.model_copy(update={"strategies": measured}))
 
 

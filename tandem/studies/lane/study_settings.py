@@ -9,7 +9,7 @@ class LaneStudySettings(LaneRetrainSettings):
     """The simulation's length, and what only --retrain uses."""
 
     seeds: int = Field(10, ge=1, le=100, description="Runs of each method in each setting.")
-    seconds: int = Field(20, ge=4, le=3600, description="Of each run. 100 gives the paper's 5,000 tasks a vehicle.")
+    seconds: int = Field(12, ge=4, le=3600, description="Of each run. 100 gives the paper's 5,000 tasks a vehicle.")
 
     @property
     def for_retraining(self) -> list[str]:
