@@ -131,7 +131,7 @@ def _compared(
                 needed = math.nextafter(best + settings.min_gain, math.inf)
             else:  # a few frames can't show a loss as small as the margin
                 needed = best - max(settings.margin, two_errors / 2)
-            outcome = "passed" if value >= needed else "failed"
+            outcome: Literal["passed", "failed"] = "passed" if value >= needed else "failed"
             yield one(outcome=outcome, value=value, needed=max(0.0, needed), rival=rival_id, rival_value=best)
 
 

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 import cv2
+import numpy as np
 
 from tandem.core.frame import Frame, Image
 from tandem.runtime.detect import fitted_size, resize
@@ -36,7 +37,7 @@ def made_up_run_up(image: Image) -> list[Image]:
     """Stands in for the frames before a still, since a key frame is sharper than a stream. Its bytes mean nothing."""
     size = image.shape[1::-1]
     zooms = (cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), 0, each) for each in _MADE_UP_ZOOMS)
-    return [cv2.warpAffine(image, each, size, flags=cv2.INTER_CUBIC) for each in zooms]
+    return [np.asarray(cv2.warpAffine(image, each, size, flags=cv2.INTER_CUBIC), np.uint8) for each in zooms]
 
 
 def _fitted_before(
