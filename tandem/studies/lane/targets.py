@@ -120,7 +120,7 @@ def beside_the_paper(study: LaneStudy) -> Iterator[tuple[str, str, str]]:
     yield "The best split's reward", percent(0.0965, 2), ours
     winners = [study.searches[model][0].strategy.name for model in (SCALED, UNSCALED)]
     yield "Algorithm 2's split", "the second", "{}, and unscaled {}".format(*winners)
-    cases = {
+    cases: dict[str, tuple[float, list[Methods]]] = {
         "Latency in the default cell": (-0.455, [study.methods()]),
         "Latency, at best over the blocks": (-0.524, _sweep(study, "blocks")),
         "Latency, at best over the GFLOPS": (-0.665, _sweep(study, "gflops")),
