@@ -39,7 +39,7 @@ class Row(NamedTuple):
 
 def setting_of(model: str, cell: CellSettings) -> Setting:
     """What a row says of its conditions."""
-    return {"model": model, "resource_blocks": cell.blocks} | {name: getattr(cell, name) for name in _TOLD}
+    return {"model": model, "resource_blocks": cell.blocks, **{name: getattr(cell, name) for name in _TOLD}}
 
 
 class Rows:

@@ -105,9 +105,8 @@ def detector_blocks(study: Study) -> Iterator[Block]:
         "the uplink, and a larger fleet shares those actors."
     )
     if len(cells) > 1:
-        yield sweep_chart(
-            "Accuracy with an overloaded edge", rows.by("method"), "vehicles", _VEHICLES, ACCURACY, wide=True
-        )
+        chart = sweep_chart("Accuracy with an overloaded edge", rows.by("method"), "vehicles", _VEHICLES, ACCURACY)
+        yield Plot(chart, wide=True)
     for count, each in rows.by("vehicles").items():
         workers = cells[count].edge_workers * cells[count].edge_speed
         note = f"The edge does the work of {workers:.2f} of the profile's workers."

@@ -23,7 +23,7 @@ def jpeg_finding(study: Study) -> Finding | None:
     settings: dict[object, list[Row]] = {}
     for row in study.rows:
         settings.setdefault((row.experiment, *row.setting.values()), []).append(row)
-    if not (met := [methods for each in settings.values() if PADDED in (methods := Rows(each).by("method"))]):
+    if not (met := [named for each in settings.values() if PADDED in (named := Rows(each).by("method"))]):
         return None
 
     def wins(figure: str, sign: int) -> int:
