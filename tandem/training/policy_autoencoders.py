@@ -101,7 +101,7 @@ def fit_for_coding(model: StagedModel, split: str, cached: Cached, design: Desig
         errors = [_squared_error(tensors[name], cached.features[name][rows]) / variances[name] for name in hints]
         # Moving cars are few, so most cells can be empty, which a Gaussian's estimate of the bits would not reward.
         bits = bits_per_cell((latents / bank.steps).flatten(0, 1)).unflatten(0, (len(rows), -1)).mean(0)
-        overspending = (bits / budgets - 1).relu().square().mean()
+        overspending: Tensor = (bits / budgets - 1).relu().square().mean()
         return torch.stack(errors).mean() + _DIVERGENCE_WEIGHT * divergence + _OVERSPENDING_WEIGHT * overspending
 
     return _fitted(bank, cached.features[split], loss, progress)
@@ -128,7 +128,7 @@ def _squared_error(each_autoencoders: Tensor, wanted: Tensor) -> Tensor:
 def _fitted(
     bank: Autoencoders, features: Tensor, loss: Callable[[Tensor, Tensor], Tensor], progress: Progress, pace: float = 1
 ) -> Autoencoders:
-    bank.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    bank.to(memory_format=torch.channels_last)
 
     def batch_loss() -> Tensor:
         rows = torch.randint(len(features), (_BATCH,))

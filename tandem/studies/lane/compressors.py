@@ -46,7 +46,9 @@ class Compressor(nn.Module):
     @classmethod
     def of(cls, bank: Autoencoders, index: int, split: str, features: Tensor | None = None) -> Compressor:
         """One of the bank's. With `features` to fit its tables to, its latent is entropy-coded."""
-        encoder, decoder = (each.requires_grad_(requires_grad=False).half().float() for each in bank.single(index))
+        encoder, decoder = bank.single(index)
+        for each in (encoder, decoder):
+            each.requires_grad_(requires_grad=False).half().float()
         channels, tables = bank.design.latent_channels[index], None
         if features is not None:
             steps = bank.steps[index, :channels].detach().flatten().numpy()
