@@ -59,6 +59,7 @@ class StrategySelection(TandemNode):
     def close(self) -> None:
         """Ends the hidden node."""
         self._asker.destroy_node()
+        self._replies.shutdown()
 
     def _hand_over(self) -> None:
         held = self._state.read(PolicyShelf).held

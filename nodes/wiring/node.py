@@ -121,4 +121,5 @@ def _spin(make_node: Callable[[], TandemNode], signals: list[int]) -> None:
     finally:
         node.close()
         node.destroy_node()
+        executor.shutdown()  # left to the collector, its parts may go in an order that prints a traceback
         rclpy.shutdown()

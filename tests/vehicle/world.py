@@ -166,6 +166,8 @@ class _Inference(Inference):
     """Its steps only move the clock, so that replies, frames and deadlines come while it computes."""
 
     def timed(self, step, call, *args):
+        if call:  # only `prepare`, which refuses what is no picture
+            call(*args)
         if step not in self.step_ms:
             self.model.steps.append((self.model.now_s, step))
             self.model.wait(STEP_MS[step] * self.model.slowdown / 1e3)
