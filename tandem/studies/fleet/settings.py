@@ -19,7 +19,7 @@ _LENGTHS = {
     "steps": (4000, 13_000),
     "steps_per_update": (7, 1),
     "intervals": (30, 2000),
-    "detector_s": (4, 60),
+    "detector_s": (20, 60),  # a crowd of `auto` swings for seconds at a time
 }
 
 
