@@ -13,7 +13,7 @@ from tandem.link.credentials import CERTIFICATE, KEY, Credentials
 from tandem.link.fleet import EDGE, VEHICLES
 from tandem.link.rotation import has_several_authorities
 from tandem.storage.store import Store
-from tandem.updates.issuing import standing_requests
+from tandem.updates.issuing import certificate_in, standing_requests
 from tandem.updates.status import read_statuses
 
 
@@ -76,7 +76,7 @@ class Expiries(BaseModel):
 
 
 def _read(folder: Path) -> bytes:
-    return (folder / CERTIFICATE).read_bytes() if (folder / CERTIFICATE).exists() else b""
+    return certificate_in(folder) if (folder / CERTIFICATE).exists() else b""
 
 
 def _end_s(certificate: bytes) -> float:

@@ -46,6 +46,14 @@ def standing_requests(store: Store | None, own: Credentials) -> dict[str, Reques
     return found
 
 
+def certificate_in(folder: Path) -> bytes:
+    """That of a member's folder; InputError if it is damaged."""
+    try:
+        return certificates.alone((folder / CERTIFICATE).read_bytes())
+    except ValueError as error:
+        raise InputError(f"{folder / CERTIFICATE} is damaged. Restore it, or move its folder away.") from error
+
+
 def renew(
     path: Path, store: Store | None, replacing: Replacing, edge_key: bool = False, stolen_s: float | None = None
 ) -> Renewed:
@@ -120,7 +128,4 @@ def _edge_files(own: Credentials, has_new_key: bool) -> dict[str, bytes]:
 
 
 def _public_key(folder: Path) -> bytes:
-    try:
-        return certificates.certified_key((folder / CERTIFICATE).read_bytes())
-    except ValueError as error:
-        raise InputError(f"{folder / CERTIFICATE} is damaged. Restore it, or move its folder away.") from error
+    return certificates.certified_key(certificate_in(folder))

@@ -150,9 +150,8 @@ class Publisher:
     def _check_key(self) -> None:
         """Takes up a key that was copied in. While it lacks the store's, it fails as the store would, for a while."""
         with suppress(InputError):  # half copied
-            if (
-                opened := Journal.open(self._store, self._credentials)
-            ).signer.public_key != self._journal.signer.public_key:
+            opened = Journal.open(self._store, self._credentials)
+            if opened.signer.public_key != self._journal.signer.public_key:
                 self._journal = opened
         if not Roots(self._store, self._credentials).newest().names(self._journal.signer):
             raise StoreError(f"The release key in {self._credentials} was replaced. Copy the fleet's `cloud` again.")

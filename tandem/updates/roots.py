@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from tuf.api.exceptions import RepositoryError
+
 from tandem.core.errors import BundleError
 from tandem.core.files import replace_durably
 from tandem.link.credentials import AUTHORITY, ROOT, ROOTS
@@ -38,7 +40,7 @@ class Roots:
 
     def _first(self) -> TrustRoot:
         """Credentials that have no root still hold the fleet's certificate, whose key signed the first."""
-        with suppress(ValueError):
+        with suppress(ValueError, RepositoryError):
             if (root := _stored(self._store, 1)).is_signed_by((self._credentials / AUTHORITY).read_bytes()):
                 return root
         raise _forged(self._store, 1)
@@ -53,13 +55,12 @@ def later_roots(store: Store, root: TrustRoot) -> Iterator[TrustRoot]:
     """Each that follows it in the store. One on the way may have expired, so a vehicle catches up after any time."""
     while True:
         try:
-            later = _stored(store, root.version + 1)
+            if not (later := _stored(store, root.version + 1)).follows(root):
+                raise _forged(store, root.version + 1)
         except MissingError:
             return
-        except ValueError as error:
+        except (ValueError, RepositoryError) as error:  # the second, for JSON that has no canonical form to sign
             raise _forged(store, root.version + 1) from error
-        if not later.follows(root):
-            raise _forged(store, root.version + 1)
         yield (root := later)
 
 

@@ -15,7 +15,7 @@ from tandem.updates.release import Document
 from tandem.updates.state import PolicyShelf, Shelf, State, Use
 
 MAX_REFUSALS = 8
-_MAX_BYTES = 64 << 10
+MAX_BYTES = 64 << 10
 _MAX_CHARACTERS = 500
 
 
@@ -80,7 +80,7 @@ class Reporter:
 def read_statuses(store: Store) -> dict[str, Contact]:
     """The last word of each vehicle."""
     contacts = {}
-    for vehicle, entry, content in vehicles_files(store, UPDATES_FILE, _MAX_BYTES):
+    for vehicle, entry, content in vehicles_files(store, UPDATES_FILE, MAX_BYTES):
         try:
             status = VehicleStatus.model_validate_json(content)
         except ValidationError:

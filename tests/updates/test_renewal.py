@@ -19,6 +19,7 @@ from tandem.link.trust import release_signer
 from tandem.storage.layout import METADATA
 from tandem.storage.store import StoreError
 from tandem.updates import metadata, renewal, verifying
+from tandem.updates.expiries import Expiries
 from tandem.updates.policies import PolicyPublisher
 from tandem.updates.publishing import Publisher
 from tandem.updates.release import Release
@@ -356,3 +357,20 @@ def test_the_time_of_a_theft_takes_a_zone_and_is_not_in_the_future(fleet):
     with pytest.raises(InputError, match="future"):
         command(fleet, "renew", "--stolen-since", "2200-01-01 00:00Z")
     assert "dropped: 1" in command(fleet, "renew", "--stolen-since", "yesterday", "--zone", "UTC")
+
+
+def test_a_forged_root_that_has_no_canonical_form_is_refused_and_a_renewal_mends_it(fleet):
+    released, cart = fleet.release(1), Member(fleet.home, folders.enrol(fleet.folder, "cart"))
+    root = json.loads(fleet.store.get(f"{METADATA}1.root.json"))
+    root["signed"] |= {"version": 2, "unknown": 0.5}
+    fleet.store.put(f"{METADATA}2.root.json", json.dumps(root).encode())
+    with pytest.raises(BundleError, match="not as this fleet signed it"):
+        cart.step()
+    command(fleet, "renew")
+    assert cart.step() == released
+
+
+def test_a_damaged_certificate_in_the_fleets_folder_is_named(fleet):
+    (folders.enrol(fleet.folder, "cart") / "certificate.pem").write_text("-----BEGIN")
+    with pytest.raises(InputError, match=r"cart/certificate\.pem is damaged"):
+        Expiries.gather(fleet.folder, fleet.store, ["cart"])
