@@ -21,6 +21,7 @@ RETENTION = f"{PRIVACY}retention.json"
 STATUS_FILES = UPDATES_FILE, RENEWAL_FILE, DOCTOR_FILE = "updates.json", "renewal.json", "doctor"
 
 VEHICLE_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+END_OF_TIME_MS = 10**13 - 1  # the last that a key can hold
 
 _KEY = re.compile(r"(?:uploads|samples)/([^/]+)/([0-9]{13})-([0-9]{13})-([0-9a-f]{8})\.[^/]+")
 

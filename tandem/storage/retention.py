@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from tandem.core.errors import InputError
 from tandem.storage.folder import FolderStore
-from tandem.storage.layout import PRIVACY, RETENTION, SAMPLES, UPLOADS, VEHICLE_NAME, SegmentName
+from tandem.storage.layout import END_OF_TIME_MS, PRIVACY, RETENTION, SAMPLES, UPLOADS, VEHICLE_NAME, SegmentName
 from tandem.storage.store import Entry, MissingError, NoStoreError, SelfExpiring, Store, StoreError
 
 MAX_DAYS = 36500
@@ -23,7 +23,6 @@ _LOG = logging.getLogger(__name__)
 _TOMBSTONES = f"{PRIVACY}forgotten/"  # each says all in its key, so one listing reads them
 _TOMBSTONE = re.compile(rf"{_TOMBSTONES}v1-([0-9]{{13}})-([0-9]{{13}})-({VEHICLE_NAME})?\.json")
 _SWEEP = re.compile(rf"{_TOMBSTONES}(sweep-v1-[0-9]{{13}}-({VEHICLE_NAME})?\.json)")
-_LAST_MS = 10**13 - 1
 _MOST_FUTURE_SPANS = 16  # for a vehicle in one request, since every vehicle lists the tombstones before an upload
 
 
@@ -124,7 +123,7 @@ def expire(store: Store, now_s: float, uploads: Iterable[tuple[SegmentName, floa
     return len(keys)
 
 
-def forget(store: Store, vehicle: str | None, start_ms: int = 0, end_ms: int = _LAST_MS) -> Forgotten:
+def forget(store: Store, vehicle: str | None, start_ms: int = 0, end_ms: int = END_OF_TIME_MS) -> Forgotten:
     """Deletes every segment of a vehicle, or of all, that touches those times, and its samples.
 
     A tombstone does the same to those that come later. It ends now at the latest, so that the vehicle can record again.
@@ -133,11 +132,11 @@ def forget(store: Store, vehicle: str | None, start_ms: int = 0, end_ms: int = _
         raise InputError(f"{vehicle!r} can't be a vehicle's name. `tandem fleet status` lists them.")
     if end_ms < max(0, start_ms):
         raise InputError("The time to forget ends before it starts. Swap the two.")
-    request = _Request(max(0, start_ms), min(end_ms, _LAST_MS), vehicle)
+    request = _Request(max(0, start_ms), min(end_ms, END_OF_TIME_MS), vehicle)
     now_ms = math.ceil(time.time() * 1e3)
     if request.start_ms <= now_ms:
         _bury(store, _Request(request.start_ms, min(request.end_ms, now_ms), vehicle))
-    if (request.start_ms, request.end_ms) == (0, _LAST_MS):
+    if (request.start_ms, request.end_ms) == (0, END_OF_TIME_MS):
         store.put(f"{_TOMBSTONES}sweep-v1-{now_ms:013}-{vehicle or ''}.json", b"{}")
     found = [(name, entry.key) for name, entry in pictures(store, vehicle) if request.covers(name)]
     for span in _spans({name for name, _ in found if name.start_ms > now_ms}):  # by a clock that runs ahead
