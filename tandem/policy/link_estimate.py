@@ -62,6 +62,8 @@ class LinkEstimate:
         flight = self._flights.pop(frame)
         if network_ms is None:
             return
+        if network_ms < self.rtt_ms:  # so the probes met a queue, and the link would seem to take no time
+            self.observe_probe(network_ms, now_s)
         passed_s = flight.sent_s + (network_ms - self.rtt_ms) / 1e3
         if max(passed_s, flight.sent_s) < self._passed_s:  # its reply was overtaken
             return

@@ -61,3 +61,13 @@ def test_probes_that_met_a_queue_are_ignored_and_steady_or_quick_ones_are_believ
         link.observe_probe(round_trip_ms, 0)
         seen_ms.append(link.rtt_ms)
     assert seen_ms == [20] * 6 + [400, 20]
+
+
+def test_a_request_that_is_quicker_than_the_probes_shows_that_they_met_a_queue():
+    link = link_after(40)
+    for _ in range(3):
+        link.observe_probe(100, 0)
+    link.observe_start(1, SIZE, 0, 0)
+    link.observe_end(1, 50, 0.05)
+    assert link.rtt_ms == 40
+    assert link.outlook(0.05).rate_bps < 4e6
