@@ -53,7 +53,7 @@ class AutoSelector:
         frame_ms = frame_ms_of(observation)
         if observation.can_offload and observation.budget_bytes_per_s > 0:
             for offer in self._offers:
-                if offer.measured.accuracy - alone.accuracy <= max(best.gain, EQUAL_ACCURACY):
+                if offer.accuracy - alone.accuracy <= max(best.gain, EQUAL_ACCURACY):
                     break
                 best = self._plan(offer, observation, frame_ms, alone.accuracy, best.gain) or best
         every = self._whole_frames(best.every)
@@ -66,12 +66,12 @@ class AutoSelector:
 
     def _plan(self, offer: Offer, seen: Observation, frame_ms: float, alone: float, to_beat: float) -> _Plan | None:
         """The offer's plan, if its gain is more than `to_beat`."""
-        rung, measured = offer.rung, offer.measured
+        rung, accuracy = offer.rung, offer.accuracy
         edge_ms = offer.work_ms(seen) + seen.edge_queue_ms
-        least = self._least_frames(offer, seen, frame_ms, edge_ms, measured.accuracy - alone)
+        least = self._least_frames(offer, seen, frame_ms, edge_ms, accuracy - alone)
         every, size = _pace(offer, seen, frame_ms, least)
         transfer_ms = (size + UPLINK_OVERHEAD_BYTES) * 8e3 / seen.rate_bps
-        ready_ms = max(sum(map(seen.step_ms.__getitem__, offer.sending_steps)), seen.backlog_ms)
+        ready_ms = max(seen.busy_ms(offer.sending_steps), seen.backlog_ms)
         spare_ms = seen.deadline_ms - seen.age_ms - ready_ms - seen.rtt_ms - edge_ms  # for the transfer
         in_time = chance(spare_ms, transfer_ms, seen.rate_spread)
 
@@ -85,11 +85,11 @@ class AutoSelector:
         share *= _LOYALTY if rung.name == seen.stream else 1.0
         price = _BYTE_PRICE * (size + CALL_OVERHEAD_BYTES) / every + _LINK_PRICE * (transfer_ms / every / frame_ms) ** 2
         price += _EDGE_PRICE * edge_ms / every / frame_ms + self._toll(offer, seen, size) / every
-        if (measured.accuracy - alone) * share - price <= to_beat:
+        if (accuracy - alone) * share - price <= to_beat:
             return None
 
         standby = self._exits.best(seen, rung)
-        lead = measured.accuracy * standby.kept - alone
+        lead = accuracy * standby.kept - alone
         gain = lead * share - price - (alone - standby.accuracy) * (1 - in_time) / every
         if gain <= to_beat or lead <= EQUAL_ACCURACY:
             return None

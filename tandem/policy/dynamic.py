@@ -5,7 +5,6 @@ import random
 from dataclasses import replace
 
 from tandem.core.strategy import Strategy
-from tandem.link.pacing import CALL_OVERHEAD_BYTES
 from tandem.policy.exits import Exits
 from tandem.policy.ladder import Ladder
 from tandem.policy.link_estimate import UPLINK_OVERHEAD_BYTES
@@ -33,7 +32,7 @@ class DynamicSelector:
         self._steps_of = ladder.manifest.vehicle_steps
         self._hasty = {each.name: each for each in ladder.exits if measured[each.name].accuracy < least}
         self._kept = [(each, self._steps_of(each)) for each in ladder.exits if measured[each.name].accuracy >= least]
-        self._offers = [each for each in offers_of(ladder) if each.measured.accuracy >= least]
+        self._offers = [each for each in offers_of(ladder) if each.accuracy >= least]
         self._half_life_s = random.Random(seed).uniform(*_HALF_LIVES_S)
         self._crowd = 0.0  # the wait at the edge, in requests like this vehicle's own
         self._work_ms = 0.0  # the edge's, for the last choice
@@ -51,7 +50,7 @@ class DynamicSelector:
                 continue
             beside = self._exits.best(replace(seen, deadline_ms=seen.age_ms + reply_ms), offer.rung).exit
             rung = replace(offer.rung, exit=beside, wait_ms=seen.deadline_ms)
-            if self._stands_in and _busy_ms(self._steps_of(rung), seen) > seen.frame_interval_ms:
+            if self._stands_in and seen.busy_ms(self._steps_of(rung)) > seen.frame_interval_ms:
                 reply_ms += seen.deadline_ms
             if reply_ms < best_ms:
                 best_ms, best, self._work_ms = reply_ms, rung, offer.work_ms(seen)
@@ -70,9 +69,7 @@ class DynamicSelector:
 
     def _reply_ms(self, offer: Offer, seen: Observation) -> float:
         """The mean time until the edge's answer; inf if this frame may not be sent."""
-        size, since_ms = offer.size(seen, 1), max(seen.since_sent_ms, frame_ms_of(seen))
-        is_affordable = size + CALL_OVERHEAD_BYTES <= seen.budget_bytes_per_s * since_ms / 1e3
-        if not is_affordable or since_ms < seen.shares_ms.get(offer.rung.tail or "", 0.0):
+        if not offer.is_allowed(seen, size := offer.size(seen, 1)):
             return math.inf
         usual_ms = (size + UPLINK_OVERHEAD_BYTES * self._stands_in) * 8e3 / seen.rate_bps
         link_ms = usual_ms * math.exp(_SKEW * seen.rate_spread**2)
@@ -82,11 +79,7 @@ class DynamicSelector:
 
 
 def _vehicle_ms(steps: list[str], seen: Observation) -> float:
-    return _with_queue(_busy_ms(steps, seen), seen)
-
-
-def _busy_ms(steps: list[str], seen: Observation) -> float:
-    return sum(map(seen.step_ms.__getitem__, steps))
+    return _with_queue(seen.busy_ms(steps), seen)
 
 
 def _with_queue(busy_ms: float, seen: Observation) -> float:

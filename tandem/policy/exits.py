@@ -33,12 +33,12 @@ class Exits:
 
     def best(self, observation: Observation, rung: Strategy | None = None) -> Standby:
         """The most accurate exit that is in time after the rung's request; if none is, the quickest."""
-        left_ms, time_of = observation.deadline_ms - observation.age_ms, observation.step_ms.__getitem__
+        left_ms = observation.deadline_ms - observation.age_ms
         best, least_ms = Standby("", -math.inf, 0.0), math.inf
         for each, accuracy, steps in zip(self._exits, self._accuracies, self._steps_with(rung), strict=True):
             if accuracy <= best.accuracy:
                 break
-            busy_ms = sum(map(time_of, steps))
+            busy_ms = observation.busy_ms(steps)
             if busy_ms <= left_ms:
                 if accuracy * (kept := self._kept_at(busy_ms, observation.frame_interval_ms)) > best.accuracy:
                     best = Standby(each.name, accuracy * kept, kept)

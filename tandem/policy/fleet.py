@@ -35,7 +35,7 @@ class StreamingSelector(AutoSelector):
         super().__init__(ladder)
         self._prices = Prices(policy, seed)
         accuracies = [ladder.profile.strategies[each.name].accuracy for each in ladder.exits]
-        self._unit = max(self._offers[0].measured.accuracy - max(accuracies), 0.01) if self._offers else 0.0
+        self._unit = max(self._offers[0].accuracy - max(accuracies), 0.01) if self._offers else 0.0
         self._usual_ms = 0.0  # the work of the most accurate request that was tried of late
         self._edge_limit = policy.edge_limit
 

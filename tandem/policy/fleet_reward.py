@@ -30,7 +30,7 @@ class RewardSelector:
         # [offer]: accuracy, bytes, the vehicle's ms, and the edge's ms in the column of its tail.
         self._table: Array = np.zeros((len(self._offers), 3 + len(self._tails)))
         for row, each in zip(self._table, self._offers, strict=True):
-            row[:2] = each.measured.accuracy, each.measured.bytes
+            row[:2] = each.accuracy, each.measured.bytes
             row[3 + self._tails.index(each.rung.tail or "")] = each.measured.edge_ms
         self._first_ms = 0.0  # all the vehicle's steps, as they were when the table was filled in
 
@@ -70,7 +70,7 @@ class RewardSelector:
         """The best exit. One that is late, or slower than the camera, answers nothing."""
         limit_ms, best = min(seen.deadline_ms - seen.age_ms, seen.frame_interval_ms), (-np.inf, self._locals[0][0])
         for each, accuracy, steps in self._locals:
-            busy_ms = sum(map(seen.step_ms.__getitem__, steps))
+            busy_ms = seen.busy_ms(steps)
             if (worth := accuracy * (busy_ms <= limit_ms) - ms_price * busy_ms) > best[0]:
                 best = worth, each
         return best
@@ -81,12 +81,12 @@ class RewardSelector:
         if not offer.is_allowed(seen, size := offer.size(seen, 1)):
             return -np.inf, ""
         transfer_ms = (size + UPLINK_OVERHEAD_BYTES * stands_in) * 8e3 / seen.rate_bps
-        sending_ms = sum(map(seen.step_ms.__getitem__, offer.sending_steps))
+        sending_ms = seen.busy_ms(offer.sending_steps)
         others_ms = max(sending_ms, seen.backlog_ms) + seen.rtt_ms + seen.edge_queue_ms + offer.work_ms(seen)
         spare_ms = min(seen.deadline_ms - seen.age_ms - others_ms, frame_ms) * (sending_ms <= frame_ms)
         in_time = chance(spare_ms, transfer_ms, seen.rate_spread)
         standby = self._exits.best(seen, offer.rung)
-        accuracy = in_time * offer.measured.accuracy + (1 - in_time) * max(standby.accuracy, 0.0) * stands_in
+        accuracy = in_time * offer.accuracy + (1 - in_time) * max(standby.accuracy, 0.0) * stands_in
         return accuracy - ms_price * (others_ms + transfer_ms) - byte_price * size, standby.exit
 
     def _slowdown(self, seen: Observation) -> float:
@@ -94,5 +94,5 @@ class RewardSelector:
         all_ms = sum(seen.step_ms.values())
         if not self._first_ms:
             self._first_ms = all_ms or 1.0
-            self._table[:, 2] = [sum(map(seen.step_ms.__getitem__, each.sending_steps)) for each in self._offers]
+            self._table[:, 2] = [seen.busy_ms(each.sending_steps) for each in self._offers]
         return all_ms / self._first_ms

@@ -22,6 +22,7 @@ class Offer:
     """A rung that offloads."""
 
     rung: Strategy
+    accuracy: float  # to expect
     measured: StrategyProfile
     sending_steps: list[str]
     has_memory: bool
@@ -67,13 +68,13 @@ def growth(frames: float) -> float:
 
 def offers_of(ladder: Ladder) -> list[Offer]:
     """The most accurate first. One is left out if another with its tail is as good, and costs no more of anything."""
-    manifest, profile = ladder.manifest, ladder.profile
+    manifest, measured, expected = ladder.manifest, ladder.profile.strategies, ladder.expected_accuracy
     offers = [
-        Offer(each, profile.strategies[each.name], manifest.sending_steps(each), manifest.has_memory(each))
+        Offer(each, expected(each), measured[each.name], manifest.sending_steps(each), manifest.has_memory(each))
         for each in ladder.rungs
         if each.kind != "local"
     ]
-    offers.sort(key=lambda each: (-each.measured.accuracy, each.measured.bytes))
+    offers.sort(key=lambda each: (-each.accuracy, each.measured.bytes))
     kept: list[Offer] = []
     kept_costs = np.empty((len(offers), 5))
     kinds: dict[object, int] = {}

@@ -1,7 +1,7 @@
 """Observation in, strategy out. A selector has no clock and no link, so it runs alike on a vehicle or simulated."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -36,6 +36,10 @@ class Observation:
     link_ms: float = 0.0  # the link's part in the last requests
     min_accuracy: float = 0.0
     at_s: float | None = None  # on any steady clock, for a selector that has a memory
+
+    def busy_ms(self, steps: Iterable[str]) -> float:
+        """How long the vehicle would take for those steps."""
+        return sum(map(self.step_ms.__getitem__, steps))
 
 
 @dataclass(frozen=True, slots=True)

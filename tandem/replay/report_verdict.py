@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tandem.bundle.manifest import Manifest
+from tandem.policy.ladder import exit_names
 from tandem.replay.chance import FEWEST_PARTS, PART_S, common_gain, gain, interval, margin, rare_classes
 from tandem.replay.results import ReplayResult, Row
 
@@ -55,7 +56,7 @@ def judge(result: ReplayResult, manifest: Manifest) -> Verdict:
         reasons += [_LONGER] if pays is None else ()
         reasons += _rivals(result, row, local, offloading)
     reasons += () if helped and gain(row, local) >= _LEAST_GAIN else _cause(result)
-    if not any(each.tail and each.tail not in _exits(manifest) for each in manifest.strategies):
+    if not any(each.tail and each.tail not in exit_names(manifest) for each in manifest.strategies):
         reasons.append(f"This bundle has no large tail, so the edge only runs the vehicle's own network. {_GRAFT}")
     return Verdict(pays, headline, tuple(reasons), row, local)
 
@@ -153,10 +154,6 @@ def _cause(result: ReplayResult) -> Iterator[str]:
         yield "A faster link wouldn't help: with no delay at all, the edge is still not a point ahead of the best exit."
     else:
         yield f"With no delay {edge.name} would gain {points(gap)} points, but its answers are too late or too few."
-
-
-def _exits(manifest: Manifest) -> set[str]:
-    return {each.name for each in manifest.strategies if each.kind == "local"}
 
 
 def _preferred(rows: list[Row]) -> Row:

@@ -3,10 +3,9 @@
 from pydantic import Field
 
 from tandem.core.settings import Settings
-from tandem.policy.requirements import Requirements
+from tandem.policy.requirements import AUTO, Requirements
 from tandem.vehicle.settings import VehicleSettings
 
-AUTO = "auto"
 IN_BUDGET = "-in-budget"  # after a selector's name
 NO_EDGE = "-local"  # likewise
 EVERY_FIXED = "fixed"

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tandem.policy.auto import AutoSelector
@@ -122,6 +124,25 @@ def test_nothing_is_sent_into_a_queue_or_beyond_the_allowance(observed):
 def test_a_stream_is_kept_where_it_would_not_be_begun():
     close = {"accuracy": {"split2": 0.89}, "has_memory": True, "rate_bps": 2.2e6}
     assert (plan(**close).name, plan(**close, stream="jpeg").name) == ("split2", "jpeg")
+
+
+@pytest.mark.parametrize(
+    ("accuracy", "tail", "on_road", "name"),
+    [
+        ({"split2": 0.9}, "large", True, "jpeg"),
+        ({"split2": 0.93}, "large", True, "split2"),
+        ({"split2": 0.9}, "exit3", True, "split2"),
+        ({"split2": 0.9}, "large", False, "split2"),
+        ({"jpeg": 0.805}, "large", True, "exit3"),
+    ],
+)
+def test_pixels_into_a_large_model_win_a_tie_with_learnt_features_but_not_with_the_exit(accuracy, tail, on_road, name):
+    bundle = toy_detector(accuracy)
+    *others, jpeg = bundle.manifest.strategies
+    graphs = bundle.manifest.graphs | {"large": bundle.manifest.graphs["exit3"]}
+    manifest = bundle.manifest.model_copy(update={"graphs": graphs, "strategies": (*others, replace(jpeg, tail=tail))})
+    selector = AutoSelector(Ladder(manifest, bundle.profile, Requirements(), True, on_road))
+    assert selector.choose(Observation(90, STEP_MS, frame_interval_ms=50, can_offload=True)).name == name
 
 
 def test_a_streams_frames_grow_when_some_are_left_out():
