@@ -42,9 +42,7 @@ def main() -> None:
     say(f"The logs are in {out}.")
     rig = Rig(options.bundle.absolute(), options.video.absolute(), options.minio, out, options.seed)
     play(rig, options.only or FULL, say)
-    text, has_passed = report(rig.journal)
-    print(text)
-    sys.exit(0 if has_passed else 1)
+    sys.exit(0 if report(rig.journal, is_full=not options.only) else 1)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from benchmarks.faults.journal import Event, Journal
 
-DEADLINE_S, RECOVERY_S = 0.1, 2.0
+DEADLINE_S, RECOVERY_S, RESTART_S = 0.1, 2.0, 10.0
+_LAST_ANSWER_S = 0.3  # after the camera's end, to a frame that was under way
 _FRAME_PERIOD_S = 0.1
 _SILENCE_S = 1.0  # of a live camera
 _BLINDING = ("vehicle", "split_inference", "camera_driver")
@@ -17,12 +18,11 @@ _BLINDING = ("vehicle", "split_inference", "camera_driver")
 
 @dataclass
 class Findings:
-    """Of one scenario. A frame or a recovery is `stalled` if it is late by no more than the machine held it up."""
+    """Of one scenario. A frame is `stalled` if it is late by no more than the machine held it up."""
 
     frames: int = 0
     stalled_frames: int = 0
     recoveries_s: list[float] = field(default_factory=list)
-    stalled_recoveries: int = 0
     restarts_s: list[float] = field(default_factory=list)  # from an end of the inference node to its first answer
     kills: Counter[tuple[str, str]] = field(default_factory=Counter)  # by process and phase
     faults: list[tuple[str, str]] = field(default_factory=list)  # the check, and what it found
@@ -54,7 +54,8 @@ class Stalls:
 
 def edge_answer_after(journal: Journal, time_s: float) -> Event | None:
     """The first report of the edge's answer to a frame that came after that time."""
-    return journal.first("report", time_s, lambda it: it.by == "edge" and it.at_s - it.age_ms / 1e3 > time_s)
+    frame = journal.first("frame", time_s)
+    return frame and journal.first("report", time_s, lambda it: it.by == "edge" and it.stamp >= frame.stamp)
 
 
 def judge(journal: Journal) -> dict[str, Findings]:
@@ -73,31 +74,41 @@ def judge(journal: Journal) -> dict[str, Findings]:
         during(sent_s).stalled_frames += check == "stalled"
         if text:
             fault(sent_s, check, text)
-    for each, taken_s, stalled_s in _recoveries(journal, stalls):
+    for each, taken_s in _recoveries(journal):
         during(each.at_s).recoveries_s.append(taken_s)
-        during(each.at_s).stalled_recoveries += 0 < taken_s - RECOVERY_S <= stalled_s
-        if taken_s - RECOVERY_S > stalled_s:
-            fault(each.at_s, "slow", f"the edge answered {taken_s:.2f} s after {each.cause}")
     for each in journal["kill"]:
         during(each.at_s).kills[each.process, each.phase] += 1
-    for ended_s, taken_s in _restarts(journal):
-        during(ended_s).restarts_s.append(taken_s)
-    for each in (*_forbidden_models(journal), *journal["fault"]):
+    for each, taken_s in _restarts(journal):
+        if each.process == "split_inference":
+            during(each.at_s).restarts_s.append(taken_s)
+    for each in (*_slow_returns(journal), *_forbidden_models(journal), *journal["fault"]):
         fault(each.at_s, each.check, each.text)
     return results
 
 
-def _recoveries(journal: Journal, stalls: Stalls) -> Iterator[tuple[Event, float, float]]:
-    """Each with its seconds, and the stalled ones among them. One that never ended is a fault already."""
+def _recoveries(journal: Journal) -> Iterator[tuple[Event, float]]:
+    """Each with its seconds. One that never ended is a fault already."""
     for each in journal["recovery"]:
         if answer := edge_answer_after(journal, each.at_s):
-            yield each, answer.at_s - each.at_s, stalls.of_node_s(each.at_s, answer.at_s)
+            yield each, answer.at_s - each.at_s
 
 
-def _restarts(journal: Journal) -> Iterator[tuple[float, float]]:
-    for each in journal["ended"]:
-        if each.process == "split_inference" and (seeing := journal.first("seeing", each.at_s)):
-            yield each.at_s, seeing.at_s - each.at_s
+def _restarts(journal: Journal) -> Iterator[tuple[Event, float]]:
+    """Each last end that stopped the answers, with the seconds until they came again."""
+    ends = [each for each in journal["ended"] if each.process in _BLINDING]
+    for each, following in itertools.zip_longest(ends, ends[1:]):
+        answer = journal.first("answer", each.at_s + _LAST_ANSWER_S)
+        if answer and not (following and following.at_s < answer.at_s):
+            yield each, answer.at_s - each.at_s
+
+
+def _slow_returns(journal: Journal) -> Iterator[Event]:
+    for each, taken_s in _recoveries(journal):
+        if taken_s > RECOVERY_S:
+            yield Event(at_s=each.at_s, check="slow", text=f"the edge answered {taken_s:.2f} s after {each.cause}")
+    for each, taken_s in _restarts(journal):
+        if taken_s > RESTART_S:
+            yield Event(at_s=each.at_s, check="slow", text=f"answers came {taken_s:.1f} s after {each.process} ended")
 
 
 def _forbidden_models(journal: Journal) -> Iterator[Event]:

@@ -35,11 +35,11 @@ def restarts(rig: Rig) -> None:
     for _ in range(20):
         kill(rig, "edge_bridge")
         kill(rig, "split_inference")
-        rig.journal.expect("the edge answers", "report", lambda it: it.by == "edge")
+        rig.recovered("the inference node's restart")
 
 
 def random_kills(rig: Rig) -> None:
-    """The vehicle's other processes and the store, several at a time, and some while they are starting."""
+    """The vehicle's other processes, several at a time, and some while they are starting."""
     others = [each for each in VEHICLE_NODES if each != "split_inference"]
     for number in range(26):
         nodes = rig.random.sample(others, rig.random.randint(3, 4))
@@ -72,16 +72,18 @@ def mid_upload(rig: Rig) -> None:
     for _ in range(3):
         await_upload(rig)
         power_cut(rig)
+        rig.recovered("the vehicle's restart")
 
 
 def mid_update(rig: Rig) -> None:
-    """The bridge while it downloads, the inference node while it loads, and the whole vehicle in either."""
+    """The edge as a release comes, the bridge while it downloads, the inference node while it loads, and all."""
     releases = rig.releases
     for number in range(6):
         bundle = releases.promote(1_500_000)
+        time.sleep(rig.random.uniform(0, 1))  # within which the edge looks for releases
+        kill_now(rig, "edge_bridge")
         for mark_bytes in sorted(rig.random.randrange(1, 1_200_000) for _ in range(3)):
-            least_bytes = max(mark_bytes, releases.downloaded_bytes() + 1)
-            until("the download goes on", lambda least=least_bytes: releases.downloaded_bytes() >= least)
+            releases.await_downloaded(mark_bytes)
             kill_now(rig, "cloud_bridge")
         if number % 3 == 0:
             power_cut(rig)
@@ -93,6 +95,7 @@ def mid_update(rig: Rig) -> None:
             kill_now(rig, "split_inference")
             rig.await_working("split_inference", "cloud_bridge")
         releases.await_running(bundle)
+        rig.await_working("edge_bridge")
 
 
 def mid_training(rig: Rig) -> None:
@@ -104,17 +107,15 @@ def mid_training(rig: Rig) -> None:
 
     since_s = time.time()
     rig.launch("cloud")
-    for number in range(4):
+    for number in range(8):
         until("the cloud trains", lambda: activity().startswith("training"), _TRAINING_S, 0.3)
         time.sleep(rig.random.uniform(0.2, 2))
         phase = "training" if activity().startswith("training") else "other"
         if number % 2:
             os.kill(min(children(rig.pid("oracle_retraining"))), signal.SIGKILL)
-            rig.journal.note("kill", process="cloud's worker", phase=phase)
-            time.sleep(rig.random.uniform(0.2, 1))
-            phase = "other"
-        rig.kill("oracle_retraining")
-        rig.journal.note("kill", process="oracle_retraining", phase=phase)
+        else:
+            rig.kill("oracle_retraining")
+        rig.journal.note("kill", process="cloud's worker" if number % 2 else "oracle_retraining", phase=phase)
         since_s = time.time()
     until("a window ends", lambda: read_status(rig.bucket.store).windows, _TRAINING_S, 0.5)
     rig.stop("cloud")

@@ -2,7 +2,6 @@
 
 import time
 
-from benchmarks.faults.journal import until
 from benchmarks.faults.rig import Rig
 
 _BAD_LINKS = (
@@ -41,17 +40,15 @@ def silent_losses(rig: Rig, rounds: int = 4) -> None:
 
 
 def large_download(rig: Rig) -> None:
-    """A 5 MB update over a link that is thin, and breaks after every megabyte."""
+    """A 5 MB update over a link that is thin, and breaks after every megabyte. Half the breaks end its connection."""
     rig.network.set(kbps=_THIN_KBPS)
     bundle, releases = rig.releases.promote(_UPDATE_BYTES), rig.releases
-    for mark_bytes in range(10**6, _UPDATE_BYTES, 10**6):
-        until("another megabyte has come", lambda mark_bytes=mark_bytes: releases.downloaded_bytes() >= mark_bytes, 200)
+    for megabytes in range(1, _UPDATE_BYTES // 10**6):
+        releases.await_downloaded(megabytes * 10**6)
         rig.network.set(loss=1)
         time.sleep(rig.random.uniform(1, 4))
-        rig.network.set(kbps=_THIN_KBPS, swallows=rig.random.random() < 0.5)
+        rig.network.set(kbps=_THIN_KBPS, swallows=megabytes % 2 == 1)
         rig.recovered("a break in mid-download")
-        if releases.downloaded_bytes() < mark_bytes:
-            rig.journal.note("fault", check="stuck", text="the download began again")
     releases.await_running(bundle)
 
 

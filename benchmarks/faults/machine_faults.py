@@ -43,6 +43,7 @@ def failing_store(rig: Rig) -> None:
         time.sleep(25)
     finally:
         rig.bucket.process.send_signal(signal.SIGCONT)
+    _works_with_the_store(rig)
 
 
 def stepped_clocks(rig: Rig) -> None:
@@ -63,6 +64,7 @@ def stepped_clocks(rig: Rig) -> None:
                 if name == "vehicle":
                     until("a segment has the new date", partial(_is_dated, rig, offset_s))
                 suffer(rig, 1.5, loss=1)
+        _works_with_the_store(rig)
     finally:
         for name in clocks:
             rig.stop(name)
@@ -74,6 +76,11 @@ def await_status(rig: Rig, node: str, words: str) -> dict[str, str]:
     """Waits until the node's line on `/diagnostics` has those words. Returns its values."""
     what = f"{node} says {words!r}"
     return rig.journal.expect(what, "status", lambda it: it.node == node and words in it.message).values
+
+
+def _works_with_the_store(rig: Rig) -> None:
+    rig.segments.drain()
+    rig.releases.await_running(rig.releases.promote(1000))
 
 
 def _is_dated(rig: Rig, offset_s: float) -> bool:

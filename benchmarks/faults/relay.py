@@ -19,7 +19,7 @@ from benchmarks.faults.journal import Journal
 STORE_PORT = 9000
 _BUFFER_S = 0.2
 _BODY_BYTES = 8000  # more than a handshake and a request's headers
-_TCP, _FIN_OR_RESET = 6, 0x05
+_TCP, _FIN_OR_RESET, _SYN, _ACK = 6, 0x05, 0x02, 0x10
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,8 @@ class Relay:
         segment, now_s, link = packet[4 * (packet[0] & 15) :], time.monotonic(), self._conditions
         flow = frozenset(struct.unpack_from("!HH", segment))
         self._flows.add(flow)
+        if segment[13] & (_SYN | _ACK) == _SYN:  # a new connection, which may have an old one's port
+            self._swallowed.discard(flow)
         if flow in self._swallowed or self._random.random() < link.loss or self._free_s[source] > now_s + _BUFFER_S:
             return
         self._free_s[source] = max(now_s, self._free_s[source]) + len(packet) / (125 * link.kbps)

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import socket
 import ssl
@@ -31,6 +32,7 @@ VEHICLE_NODES = ("split_inference", "strategy_selection", "camera_driver", "upli
 _LAUNCH_OF = dict.fromkeys(VEHICLE_NODES, "vehicle") | {"edge_bridge": "edge", "oracle_retraining": "cloud"}
 _LAUNCH_FILES = Path(__file__).parents[2] / "launch"
 _EDGE_PORT = 7750
+_STEADY_S = 3.0
 _PARAMETERS = {  # the defaults but for these, which make things happen sooner
     "camera_driver": {"loop": True, "fps": 10},
     "uplink_compression": {"segment_s": 2, "parked_after_s": 0, "keep_free_mb": 0, "preset": "ultrafast"}
@@ -53,9 +55,10 @@ class Rig:
         keep_days(store := self.bucket.store, 30)
         self.fleet = folder / "fleet"
         fleet.init(self.fleet)
-        self.credentials, self._monitor = fleet.enrol(self.fleet, VEHICLE), fleet.enrol(self.fleet, "monitor")
+        self.credentials = shutil.copytree(fleet.enrol(self.fleet, VEHICLE), folder / "credentials")
+        self._monitor = fleet.enrol(self.fleet, "monitor")
         first, state = Bundle.open(bundle, weights=True), self.disk / "state"
-        self.releases = Releases(first, store, self.fleet, state, self.journal, seed)
+        self.releases = Releases(first, store, self.fleet, [state, folder / "edge"], self.journal, seed)
         self.segments = Segments(state / "spool" / VEHICLE / "uploads" / VEHICLE, store, self.journal)
         params, edge = folder / "params.yaml", f"{SERVERS}:{_EDGE_PORT}"
         params.write_text(
@@ -67,7 +70,8 @@ class Rig:
         self._arguments = {
             "vehicle": {"credentials": self.credentials, "state_folder": state, "params": params}
             | {"camera": video, "edge": edge, "strategy": strategy},
-            "edge": {"credentials": self.fleet / fleet.EDGE, "listen": edge, "poll_s": 1, "policy_every_s": 0},
+            "edge": {"credentials": self.fleet / fleet.EDGE, "state_folder": folder / "edge"}
+            | {"listen": edge, "poll_s": 1, "policy_every_s": 0},
             "cloud": {"credentials": self.fleet / fleet.CLOUD, "oracle": bundle, "params": params},
         }
         self._launchers: dict[str, subprocess.Popen[bytes]] = {}
@@ -133,6 +137,14 @@ class Rig:
         """Notes that nothing keeps the vehicle from its edge any more, and waits until that answers."""
         self.journal.note("recovery", cause=cause, at_s=(now_s := time.monotonic()))
         until("the edge answers", lambda: edge_answer_after(self.journal, now_s))
+
+    def check_edge_in_use(self) -> None:
+        """On a good link, the edge must answer most frames."""
+        since_s = time.monotonic()
+        time.sleep(_STEADY_S)
+        answerers = [each.by for each in self.journal["report"] if each.at_s > since_s]
+        if (count := answerers.count("edge")) <= len(answerers) / 2:
+            self.journal.note("fault", check="slow", text=f"the edge answered {count} of {len(answerers)} frames")
 
     def _edge_serves(self) -> object:
         tls = ssl.create_default_context(cafile=self._monitor / AUTHORITY)

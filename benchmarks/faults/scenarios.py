@@ -57,6 +57,8 @@ def play(rig: Rig, names: Iterable[str], say: Callable[[str], object]) -> None:
         try:
             scenario(rig)
             rig.network.set()
+            if scenario is not trust_faults.revoked_certificate:
+                rig.check_edge_in_use()
             if scenario is scenarios[-1]:
                 rig.segments.drain()
             rig.segments.check()

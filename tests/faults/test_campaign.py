@@ -73,9 +73,9 @@ def test_a_stall_excuses_only_the_lateness_that_it_covers(tmp_path, answers_s, s
 
 def test_a_slow_return_to_the_edge_and_a_model_that_ran_too_soon_are_faults(tmp_path):
     journal = drive_of(tmp_path, [1.45])
-    journal.note("recovery", at_s=1, cause="a blackout")
-    journal.note("report", at_s=1.01, stamp=-1, by="edge", age_ms=50)  # of a frame from before
-    journal.note("report", at_s=3.1, stamp=-2, by="edge", age_ms=50)
+    journal.note("recovery", at_s=1.15, cause="a blackout")
+    journal.note("report", at_s=1.3, stamp=1, by="edge", age_ms=50)  # of a frame from before
+    journal.note("report", at_s=3.2, stamp=9, by="edge", age_ms=50)
     journal.note("health", at_s=1, bundle="abcd")
     journal.note("allowed", at_s=2, bundle="abcd")
     assert [check for check, _ in judge(journal)["any"].faults] == ["slow", "model"]
