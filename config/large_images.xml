@@ -11,6 +11,10 @@
   </transport_descriptors>
   <participant profile_name="large_images" is_default_profile="true">
     <rtps>
+      <!-- A node that starts may miss the others' first reply, and then waits for their next announcement. -->
+      <builtin>
+        <discovery_config><leaseAnnouncement><sec>1</sec><nanosec>0</nanosec></leaseAnnouncement></discovery_config>
+      </builtin>
       <userTransports>
         <transport_id>large_shared_memory</transport_id>
       </userTransports>
