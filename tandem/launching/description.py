@@ -11,10 +11,13 @@ from typing import Any
 import yaml
 
 from tandem.core.errors import InputError
+from tandem.core.text_files import read_text
+from tandem.launching.parameter_files import YAML_FAULTS
 from tandem.launching.prefixes import PACKAGE, node_environment, package_prefix, package_share
 from tandem.launching.substitution import substitute
 
 _SUFFIX = ".launch.yaml"
+_MAX_BYTES = 2**20
 _ACTIONS = {  # the keys that each must have, and those that it may have
     "arg": ("name", "default description choice"),
     "let": ("name value", ""),
@@ -57,7 +60,7 @@ def parse_arguments(words: Sequence[str]) -> dict[str, str]:
 def read_launch_file(path: Path, arguments: Mapping[str, str], environment: Mapping[str, str]) -> list[NodeProcess]:
     """The nodes that a launch file starts with those arguments. Each inherits `environment`."""
     try:
-        actions = _actions(yaml.safe_load(path.read_bytes()))
+        actions = _actions(yaml.safe_load(read_text(path, "launch file", _MAX_BYTES)))
         _reject_unknown(arguments, [str(body["name"]) for kind, body in actions if kind == "arg"], path)
         variables, nodes = dict(arguments), []
         for kind, body in actions:
@@ -67,7 +70,7 @@ def read_launch_file(path: Path, arguments: Mapping[str, str], environment: Mapp
                 variables[body["name"]] = _argument(body, variables, path)
             elif kind == "node" and _is_wanted(body, variables):
                 nodes.append(_node(body, variables, environment))
-    except (ValueError, TypeError, yaml.YAMLError) as error:
+    except (TypeError, *YAML_FAULTS) as error:
         fault = " ".join(str(error).split())
         raise InputError(f"`tandem launch` can't run {path}: {fault}. Mend that, or use `ros2 launch`.") from error
     return nodes

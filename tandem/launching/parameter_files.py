@@ -13,6 +13,9 @@ from tandem.core.text_files import read_text
 
 Sections = Mapping[str, Mapping[str, object]]  # parameters by the pattern of their nodes' full names
 
+# PyYAML raises all of these, for a bad tag or for deep nesting.
+YAML_FAULTS = (ValueError, LookupError, AttributeError, OverflowError, RecursionError, yaml.YAMLError)
+
 _PARAMETERS = "ros__parameters"
 _MAX_BYTES = 2**20
 _MAX_ENTRIES = 20_000
@@ -32,7 +35,7 @@ def read_parameter_file(path: Path) -> Sections:
                 pattern, name = _place(keys)
                 sections.setdefault(pattern, {})[name] = value
         as_ros_reads_it(sections).encode()  # an escape may have made half a character
-    except (ValueError, LookupError, AttributeError, OverflowError, RecursionError, yaml.YAMLError) as error:
+    except YAML_FAULTS as error:
         fault = error
         if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
             fault = ValueError(f"line {error.problem_mark.line + 1}: {error.problem}")

@@ -78,6 +78,13 @@ def test_the_rest_is_refused(read, action, fault):
         read(action)
 
 
+@pytest.mark.parametrize("text", ["launch: !!bool x", "launch: !!int ''", "[" * 5000])
+def test_yaml_that_its_reader_trips_over_is_refused(tmp_path, text):
+    (path := tmp_path / "own.launch.yaml").write_text(text)
+    with pytest.raises(InputError, match="can't run"):
+        read_launch_file(path, {}, {})
+
+
 @pytest.mark.parametrize(
     ("name", "words", "fault"),
     [
