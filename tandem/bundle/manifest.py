@@ -149,6 +149,8 @@ class Manifest(Record):
             offloads = each.codec in self.codecs and each.tail in self.graphs
             if each.exit not in exits or not (each.codec is None if each.kind == "local" else offloads):
                 raise ValueError(f"strategy {each.name} names an exit, codec or tail that isn't there")
+        # Names go into messages, and a JSON escape can make half a character.
+        "".join([*self.task.classes, *known, *self.codecs, *(each.name for each in self.strategies)]).encode()
         if len(self.task.class_ids) != len(self.task.classes):
             raise ValueError("there isn't one class id for each class")
         is_for_colour = any(isinstance(each, JpegCodec | H264Codec) for each in self.codecs.values())
@@ -171,15 +173,17 @@ class Manifest(Record):
 
     def parts(self) -> set[str]:
         """The digests of the parts that inference needs."""
-        features = [codec for codec in self.codecs.values() if isinstance(codec, FeatureCodec)]
-        tables = [part for codec in features for part in (codec.tables, codec.changes)]
-        return {graph.part for graph in self.graphs.values()} | set(filter(None, [*tables, self.profile]))
+        return self._parts_with(self.graphs)
 
     def vehicle_parts(self) -> set[str]:
         """The digests of the parts that a vehicle needs, which leaves out what only the edge runs."""
         steps = {step for each in self.strategies for step in self.vehicle_steps(each)}
-        graphs = {graph.part for graph in self.graphs.values()}
-        return self.parts() - graphs | {graph.part for name, graph in self.graphs.items() if name in steps}
+        return self._parts_with(self.graphs.keys() & steps)
+
+    def _parts_with(self, graphs: Iterable[str]) -> set[str]:
+        features = [codec for codec in self.codecs.values() if isinstance(codec, FeatureCodec)]
+        tables = [part for codec in features for part in (codec.tables, codec.changes)]
+        return {self.graphs[name].part for name in graphs} | set(filter(None, [*tables, self.profile]))
 
     def graphs_for(self, tensor: str, given: Iterable[str] = ()) -> list[str]:
         """The graphs that compute `tensor` from the `given` tensors, in the order in which they run."""

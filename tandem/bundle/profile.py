@@ -3,7 +3,7 @@
 import itertools
 import math
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, field_validator
 
 from tandem.core.record import Record
 
@@ -45,6 +45,12 @@ class Profile(Record):
     frames: int
     truth: str  # where the validation labels came from
     device: str
+
+    @field_validator("truth")
+    @classmethod
+    def _as_unicode(cls, truth: str) -> str:
+        """It may hold a file's name, which needn't be Unicode."""
+        return truth.encode(errors="replace").decode()
 
     @property
     def has_accuracy(self) -> bool:

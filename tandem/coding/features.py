@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from tandem.coding import ans
 from tandem.coding.kinds import Kinds
@@ -60,7 +61,7 @@ class Tables(Record):
     """All that both ends need to code a latent of shape [1, *cells, channels]."""
 
     cells: tuple[PositiveInt, ...]
-    steps: tuple[PositiveFloat, ...]  # a channel's value is its level times its step
+    steps: tuple[Annotated[float, Field(ge=1e-30, le=1e30)], ...]  # a channel's float32 is its level times its step
     flags: Table  # of the cells' kinds
     levels: tuple[Table, ...]
     # For each kind from 1 and each channel, its place in `levels`. With none, kind 1 has a table for each channel.

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tandem.bundle.folder import Bundle, read_part
 from tandem.bundle.manifest import Calibration, content_id
+from tandem.bundle.profile import Profile
 from tandem.core.errors import BundleError
 
 
@@ -104,3 +105,14 @@ def test_a_tail_keeps_its_id_until_something_that_the_edge_runs_changes(bundle_p
     new_exit = bundle.changed(graphs={**manifest.graphs, "exit1": manifest.graphs["exit2"]})
     new_scores = bundle.changed(calibration={split.name: Calibration(bias=9)})
     assert new_exit.manifest.tail_id(split) == manifest.tail_id(split) != new_scores.manifest.tail_id(split)
+
+
+def test_a_name_with_half_a_character_is_refused(folder):
+    rewrite(folder, lambda content: content["task"]["classes"].__setitem__(0, "\ud800"))
+    with pytest.raises(BundleError, match="damaged"):
+        Bundle.open(folder)
+
+
+def test_a_profile_is_stored_though_its_label_file_has_a_name_that_is_not_unicode():
+    profile = Profile(strategies={}, step_ms={}, frames=1, truth="the labels in v\udce9lo.json", device="")
+    assert Profile.model_validate_json(profile.model_dump_json()).truth == "the labels in v?lo.json"

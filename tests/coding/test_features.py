@@ -118,3 +118,10 @@ def test_tables_that_choose_a_missing_table_are_refused():
     stored = Tables.fit(sparse_latents(0), np.ones(5)).model_dump()
     with pytest.raises(ValidationError, match="don't match"):
         Tables.model_validate(stored | {"choices": [[99] * 5] * len(stored["choices"])})
+
+
+@pytest.mark.parametrize("step", [1e-320, 1e308])
+def test_a_step_that_float32_cannot_hold_is_refused(step):
+    stored = Tables.fit(sparse_latents(0), np.ones(5)).model_dump()
+    with pytest.raises(ValidationError, match="steps"):
+        Tables.model_validate(stored | {"steps": [step] * 5})
