@@ -15,18 +15,21 @@ import shutil
 import signal
 import sys
 import tempfile
+import traceback
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import atheris
 
 with atheris.instrument_imports(include=["tandem"]):
-    from benchmarks.fuzz import documents, payloads, recordings
+    from benchmarks.fuzz import bags, documents, payloads, recordings, stored, texts
     from benchmarks.fuzz.target import Target, with_one_value_changed
     from tandem.core.errors import TandemError
 
-TARGETS = {each.__name__: each for each in (*payloads.TARGETS, *recordings.TARGETS, *documents.TARGETS)}
+_GROUPS = payloads, recordings, bags, documents, stored, texts
+TARGETS = {each.__name__: each for group in _GROUPS for each in group.TARGETS}
 MOST_MB = 1024
 MOST_CPU_S = 5  # for one input
 
@@ -47,21 +50,33 @@ def fuzz(make_target: Callable[[], Target], folder: Path, flags: list[str]) -> N
 
     def attempt(content: bytes) -> None:
         signal.setitimer(signal.ITIMER_PROF, MOST_CPU_S)
-        with contextlib.suppress(TandemError):
+        try:
             target.parse(content)
+        except TandemError:
+            pass
+        except Exception:
+            fail(traceback.format_exc())
 
-    # CPU time, so that a busy machine fails nothing. libFuzzer takes SIGABRT for a crash, and saves the input.
-    signal.signal(signal.SIGPROF, lambda *_: (print(f"Over {MOST_CPU_S} s.", flush=True), os.abort()))
+    signal.signal(signal.SIGPROF, lambda *_: fail(f"Over {MOST_CPU_S} s."))  # CPU time, so a busy machine fails nothing
     limits = [f"-rss_limit_mb={MOST_MB}", f"-timeout={20 * MOST_CPU_S}", "-print_final_stats=1"]
-    atheris.Setup([sys.argv[0], str(corpus), *limits, *flags], attempt, custom_mutator=mutated)
+    atheris.Setup([sys.argv[0], str(corpus), *limits, *flags], attempt, custom_mutator=partial(mutated, target))
     atheris.Fuzz()
 
 
-def mutated(content: bytes, most_bytes: int, seed: int) -> bytes:
+def fail(fault: str) -> None:
+    """libFuzzer takes SIGABRT for a crash, and saves the input. In a forked process, an exception would lose it."""
+    print(fault, flush=True)
+    os.abort()
+
+
+def mutated(target: Target, content: bytes, most_bytes: int, seed: int) -> bytes:
     """libFuzzer's mutation, or every second time for JSON, one that leaves it JSON."""
     if seed % 2 and content.startswith((b"{", b"[")):
+        chance = random.Random(seed)
+        # Most inputs that are kept were refused, and a second change can't get past the first.
+        document = chance.choice([content, chance.choice(target.seeds)])
         with contextlib.suppress(ValueError, RecursionError):
-            return with_one_value_changed(content, random.Random(seed))[:most_bytes]
+            return with_one_value_changed(document, chance)[:most_bytes]
     return atheris.Mutate(content, most_bytes)
 
 

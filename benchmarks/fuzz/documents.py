@@ -1,27 +1,20 @@
-"""Text that people edit, and JSON that Tandem stores. A target's files are in the current folder, which is its own."""
+"""The JSON of bundles and policies. A target's files are in the current folder, which is its own."""
 
 import contextlib
 import json
 import math
 from pathlib import Path
 
-from benchmarks.fuzz.payloads import PICTURES
+import numpy as np
+
 from benchmarks.fuzz.target import Target
 from tandem.bundle.folder import Bundle, digest
 from tandem.bundle.manifest import FeatureCodec, Graph, H264Codec, Manifest, TaskSpec, content_id
 from tandem.bundle.profile import Profile, StrategyProfile
-from tandem.core.frame import Frame
+from tandem.coding.features import Tables
 from tandem.core.strategy import Strategy
-from tandem.importing.names import read_names
-from tandem.launching.parameter_files import as_ros_reads_it, read_parameter_file, values_for
 from tandem.policy.fleet_policy import FleetPolicy
-from tandem.replay.trace import Bottleneck
-from tandem.replay.trace_files import open_trace
-from tandem.scoring.labels import read_labels
-from tandem.scoring.precision import ap50
-from tandem.tracking.files import every_frame, read_boxes
-
-_FOUND = [{"image_id": 1, "category": "car", "category_id": 3, "bbox": [1, 2, 30, 20], "score": 0.95}] * 2
+from tandem.runtime.coders import coder_for
 
 
 def manifest() -> Target:
@@ -63,68 +56,20 @@ def fleet_policy() -> Target:
     return Target(FleetPolicy.decode, [FleetPolicy().encode()])
 
 
-def trace() -> Target:
-    """A link's trace, over which a request is then sent."""
+def tables() -> Target:
+    """A bundle's tables for features, with which a latent must then come back as it was rounded."""
+    bundle, latent = _bundle(), np.arange(-4, 4, dtype=np.float32).reshape(1, 4, 2)
+    codec = bundle.manifest.codecs["features"]
 
     def read(content: bytes) -> None:
-        link = open_trace(_saved(content))
-        assert math.isfinite(link.mean_bps + link.longest_outage_s) and Bottleneck(link).send(3000, 1.0) >= 1.0
+        codecs = {"features": codec.model_copy(update={"tables": digest(content)})}
+        coder = coder_for(bundle.changed([content], codecs=codecs), "features")
+        given = Tables.model_validate_json(content)
+        if math.prod(shape := (1, *given.cells, len(given.steps))) < 1000:
+            rounded = coder.decode(coder.encode(np.resize(latent, shape)))
+            assert rounded.shape == shape and np.isfinite(rounded).all()
 
-    seeds = ["1\n1\n4\n# a note\n9\n", "time_s,rate_mbps\n0,1.5\n1,0\n", "Zeit\nt (ms);up (kB/s)\n0;1.200,5\n500;3\n"]
-    seeds.append("date\tdl Mbps\tul Mbps\n2027-03-01 14:00:05+01:00\t9\t2\n2027-03-01T13:00:06Z\t8\t1e0\n")
-    return Target(read, [*map(str.encode, seeds), seeds[1].encode("utf-16")])
-
-
-def labels() -> Target:
-    """A label file of either kind, which is then scored against itself."""
-
-    class Drive:
-        name = "drive"
-
-        def count(self) -> int:
-            return 3
-
-    def read(content: bytes) -> None:
-        given, drive = read_labels(_saved(content)), Drive()
-        truths = [given.truth(drive, Frame(index, PICTURES[0])) for index in given.indices(drive)]
-        assert all(0 <= each <= 1 for each in ap50([each.boxes for each in truths], truths).values())
-        "".join(given.classes).encode()
-
-    data_set = {
-        "images": [{"id": 1, "file_name": "a.jpg", "width": 48, "height": 32}],
-        "categories": [{"id": 3, "name": "car"}, {"id": 4, "name": "DontCare"}],
-        "annotations": [{"image_id": 1, "category_id": n, "bbox": [1, 2, 30, 20], "iscrowd": 0} for n in (3, 4)],
-    }
-    return Target(read, [json.dumps(each).encode() for each in (data_set, _FOUND)])
-
-
-def mot() -> Target:
-    """Detections for `tandem track`."""
-    seeds = ["frame,id,x,y,w,h,conf\n1,-1,5,6,30,20,0.9\n4,-1,5,6,30,20\n", "1;-1;5,5;6;30;20\n", json.dumps(_FOUND)]
-    return Target(lambda content: list(every_frame(read_boxes(_saved(content)), 3)), [*map(str.encode, seeds)])
-
-
-def class_names() -> Target:
-    """Class names: as YAML, if they have a colon."""
-    seeds = [b"car\nbus\n", b"car, bus", b"names:\n  0: car\n  2: 'bus'\n", b'{"id2label": {"0": "\\u00e4"}}']
-    return Target(lambda text: "".join(read_names(_saved(text, ".yaml" if b":" in text else ""))).encode(), seeds)
-
-
-def parameters() -> Target:
-    """A ROS parameter file."""
-
-    def read(content: bytes) -> None:
-        sections = read_parameter_file(_saved(content))
-        as_ros_reads_it(sections).encode()
-        values_for("/tandem/split_inference", sections)
-
-    seed = b'/**/split_inference: &a\n  ros__parameters:\n    min_score: 0.5\n    b: [1, "x"]\nn:\n  <<: *a\n'
-    return Target(read, [seed])
-
-
-def _saved(content: bytes, suffix: str = "") -> Path:
-    (path := Path(f"input{suffix}")).write_bytes(content)
-    return path
+    return Target(read, [Tables.fit(latent, np.full(2, 2, np.float32)).model_dump_json().encode()])
 
 
 def _bundle() -> Bundle:
@@ -150,7 +95,7 @@ def _use(bundle: Bundle) -> None:
         bundle.manifest.heavy_graphs(each)
         assert each.kind == "local" or bundle.manifest.tail_id(each)
         assert all(0 <= kept <= 1 for _, kept in bundle.profile.strategies[each.name].kept_by_age())
-    bundle.manifest.model_dump_json()
+        f"{each.name}{bundle.manifest.task.classes[0]}".encode()
 
 
-TARGETS = [manifest, profile, fleet_policy, trace, labels, mot, class_names, parameters]
+TARGETS = [manifest, profile, fleet_policy, tables]

@@ -1,9 +1,9 @@
-"""What cameras and recorders make. A target's files are in the current folder, which is its own."""
+"""Pictures and videos. A target's files are in the current folder, which is its own."""
 
 import hashlib
 import io
-import itertools
 import struct
+from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,18 +15,11 @@ from benchmarks.fuzz.payloads import PICTURES
 from benchmarks.fuzz.target import Target
 from tandem.depth.images import DepthImage
 from tandem.depth.locating import locate
-from tandem.scoring.box_messages import truth_in
-from tandem.sources.bag import Bag
-from tandem.sources.bag_camera import BagCamera
-from tandem.sources.bag_files import bag_files
-from tandem.sources.bag_replay import BagReplay
-from tandem.sources.bag_types import BOXES, parse, typestore
 from tandem.sources.image_messages import decode_compressed, decode_raw
 from tandem.sources.images import SUFFIXES
 from tandem.sources.inputs import open_source
 from tandem.sources.pinhole import Pinhole
 from tandem.storage.segment import Segment, seal
-from tests.sources import bags
 
 _IMAGE = struct.Struct("<IIIB12s")  # height, width, step, is_bigendian, encoding
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -58,29 +51,6 @@ def depth() -> Target:
     return Target(lambda content: locate(box, ["car"], DepthImage.decode(_image_message(content)), camera), seeds)
 
 
-def box_message() -> Target:
-    """A Detection2DArray from a bag."""
-    kind, message = bags.boxes([("car", [1, 2, 30, 20]), ("DontCare", [5, 5, 9, 9])], 1)
-    return Target(lambda content: truth_in(parse(content, BOXES)), [bytes(typestore().serialize_cdr(message, kind))])
-
-
-def mcap() -> Target:
-    """An MCAP file: plain, and compressed in each way."""
-    return _bag("MCAP", ["NONE", "STORAGE", "MESSAGE", "FILE"])
-
-
-def sqlite() -> Target:
-    """A db3 file."""
-    return _bag("SQLITE3", ["NONE"])
-
-
-def bag_metadata() -> Target:
-    """A bag's metadata.yaml."""
-    metadata = _write_bag("MCAP", "NONE").with_name("metadata.yaml")
-    seed = metadata.read_bytes().partition(b"  topics_with_message_count")[0]
-    return Target(lambda content: (metadata.write_bytes(content), bag_files(metadata)), [seed])
-
-
 def segment() -> Target:
     """A segment, with its hash mended."""
 
@@ -91,15 +61,19 @@ def segment() -> Target:
 
 
 def video() -> Target:
-    """A video file. FFmpeg parses it, and Tandem numbers its frames."""
+    """A video file. FFmpeg parses it, and Tandem numbers, turns and stretches its frames, and leaves some out."""
 
     def read(content: bytes) -> None:
         Path("video").write_bytes(content)
-        source = open_source("video")
-        indices = [frame.index for frame in source.frames(range(5))]
-        assert source.fps and source.fps > 0 and indices == sorted(set(indices))
+        source, wanted = open_source("video"), [0, 1, 6, 8]
+        frames = list(source.frames(wanted))
+        assert source.fps and source.fps > 0 and all(each.image.shape[2:] == (3,) for each in frames)
+        assert [each.index for each in frames] == sorted({each.index for each in frames} & set(wanted))
 
-    return Target(read, [_video(each) for each in ("mp4", "matroska", "mpegts", "avi", "h264")])
+    seeds = [_video(each, "keyint=3", 9) for each in ("mp4", "matroska", "mpegts", "avi", "h264")]
+    seeds += [_video("mp4", "keyint=4:intra-refresh=1:bframes=0", 9, turn_deg=90, sample_aspect_ratio=Fraction(4, 3))]
+    seeds += [_video("matroska", "keyint=4:open-gop=1", 9)[:-60]]
+    return Target(read, seeds)
 
 
 def _image_message(content: bytes) -> SimpleNamespace:
@@ -108,29 +82,19 @@ def _image_message(content: bytes) -> SimpleNamespace:
     return SimpleNamespace(**sizes, encoding=name.strip(b"\0").decode(errors="replace"), data=content[_IMAGE.size :])
 
 
-def _bag(storage: str, packings: list[str]) -> Target:
-    def read(content: bytes) -> None:
-        (path := Path("bag.mcap.zstd" if content.startswith(b"\x28") else "bag.mcap")).write_bytes(content)
-        camera = BagCamera(Bag(path))
-        assert camera.fps is None or camera.fps > 0
-        list(itertools.islice(itertools.chain(camera.frames(), BagReplay(camera).messages()), 50))
-
-    return Target(read, [_write_bag(storage, packing).read_bytes() for packing in packings])
-
-
-def _write_bag(storage: str, packing: str) -> Path:
-    messages = [("/image", bags.stamp_of(n), bags.raw(PICTURES[n, :2, :2], bags.stamp_of(n))) for n in range(3)]
-    folder = bags.write_bag(Path(f"{storage}_{packing}"), messages, storage, packing)
-    return next(folder.glob(f"{folder.name}*"))
-
-
-def _video(container: str) -> bytes:
+def _video(container: str, x264: str = "", count: int = 3, turn_deg: int = 0, **coding: object) -> bytes:
     content = io.BytesIO()
     with av.open(content, "w", container) as output:
-        stream = output.add_stream("libx264", 10, {"threads": "1"}, width=48, height=32)
-        for frame in [*(av.VideoFrame.from_ndarray(each, "bgr24") for each in PICTURES), None]:
+        options = {"threads": "1", "x264-params": f"scenecut=0:b-adapt=0:qp=45:{x264}"}
+        stream = output.add_stream("libx264", 10, options, width=48, height=32)
+        for name, value in coding.items():
+            setattr(stream.codec_context, name, value)
+        if turn_deg:
+            stream.set_display_rotation(turn_deg)
+        frames = [av.VideoFrame.from_ndarray(PICTURES[number % len(PICTURES)], "bgr24") for number in range(count)]
+        for frame in [*frames, None]:
             output.mux(stream.encode(frame))
     return content.getvalue()
 
 
-TARGETS = [image, compressed_image, depth, box_message, mcap, sqlite, bag_metadata, segment, video]
+TARGETS = [image, compressed_image, depth, segment, video]

@@ -18,14 +18,16 @@ class Target:
 
 
 def with_one_value_changed(document: bytes, chance: random.Random) -> bytes:
-    """The JSON with a value dropped, or replaced by an odd one or by another of its own. ValueError if it is none."""
+    """The JSON with a value dropped, added or replaced: an odd one, or another of its own. ValueError if it is none."""
     root = [json.loads(document)]
     places: list[tuple[Any, Any]] = [(root, 0)]
     for holder, key in places:
         if isinstance(inner := holder[key], dict | list):
             places += [(inner, each) for each in (inner if isinstance(inner, dict) else range(len(inner)))]
     (holder, key), (other_holder, other_key) = chance.choices(places, k=2)
-    if holder is not root and chance.random() < 0.2:
+    if isinstance(holder[key], dict) and chance.random() < 0.5:
+        holder[key]["unknown"] = chance.choice(_ODD_VALUES)
+    elif holder is not root and chance.random() < 0.2:
         del holder[key]
     else:
         holder[key] = chance.choice([chance.choice(_ODD_VALUES), json.loads(json.dumps(other_holder[other_key]))])
