@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import asyncio
 import mmap
-import os
 import pickle
 import socket
 import subprocess
 import sys
+import tempfile
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -54,16 +54,16 @@ class InProcess:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._file = os.memfd_create("tandem-decode")
-        os.ftruncate(self._file, _MEMORY_BYTES)
-        self._memory = mmap.mmap(self._file, 0)
+        self._file = tempfile.TemporaryFile(dir="/dev/shm")  # noqa: SIM115
+        self._file.truncate(_MEMORY_BYTES)
+        self._memory = mmap.mmap(self._file.fileno(), 0)
         self._calls: deque[tuple[asyncio.Future[Any], object]] = deque()  # the first is under way
         self._child: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def call(self, method: str, *arguments: object) -> asyncio.Future[Any]:
         """The result of a method."""
         if self._child is None:
-            self._child = start_child(_COMMAND, 1, files=[self._file])
+            self._child = start_child(_COMMAND, 1, files=[self._file.fileno()])
             self._loop.add_reader(self._child[1], self._receive, self._child[1])
         self._calls.append((result := self._loop.create_future(), (method, arguments)))
         if len(self._calls) == 1:
@@ -74,7 +74,7 @@ class InProcess:
         """Ends the process, and frees the memory."""
         self._end()
         self._memory.close()
-        os.close(self._file)
+        self._file.close()
 
     def _send(self, child: socket.socket) -> None:
         self._memory.seek(0)
