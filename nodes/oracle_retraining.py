@@ -7,6 +7,8 @@ from diagnostic_msgs.msg import DiagnosticStatus
 
 from tandem.cloud.loop import Loop
 from tandem.cloud.settings import CloudSettings
+from tandem.core.errors import InputError
+from tandem.launching.lifetime import cannot_end
 
 from .wiring.diagnostics import Diagnosis, publish_diagnostics
 from .wiring.node import TandemNode, run
@@ -20,7 +22,10 @@ class OracleRetraining(TandemNode):
 
     def __init__(self) -> None:
         super().__init__("oracle_retraining", CloudSettings)
-        self._loop = Loop(self.settings(CloudSettings), self.get_logger().info)
+        settings = self.settings(CloudSettings)
+        if settings.once and cannot_end():
+            raise InputError("With once in a parameter file, `ros2 launch` never ends. Give once:=true as an argument.")
+        self._loop = Loop(settings, self.get_logger().info)
         self._ending: Future[None] = Future()
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()

@@ -36,11 +36,16 @@ def end_on(error: TandemError | OSError) -> NoReturn:
     sys.exit(1)
 
 
+def cannot_end() -> bool:
+    """Whether this node's launcher would start it again after any end."""
+    return os.environ.get(RESPAWNED) == "true"
+
+
 def stay_down(status: int = FINISHED) -> None:
     """Ends a respawned node for good. Returns in any other."""
     if os.environ.get(RESPAWNED) == BY_STATUS:
         sys.exit(status)
-    if os.environ.get(RESPAWNED) == "true":
+    if cannot_end():
         for descriptor in map(int, os.listdir("/proc/self/fd")):  # noqa: PTH208
             with suppress(OSError):
                 os.set_inheritable(descriptor, descriptor <= 2)  # DDS's sockets and locks would stay open
