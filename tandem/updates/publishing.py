@@ -13,9 +13,8 @@ from tandem.bundle.folder import Bundle, digest
 from tandem.core.errors import BundleError, InputError
 from tandem.link.credentials import revoked_in
 from tandem.link.fleet import check_name
-from tandem.runtime.model import Model
 from tandem.storage.store import MissingError, Store, StoreError
-from tandem.updates import known_frame, metadata
+from tandem.updates import metadata
 from tandem.updates.history import Decision, History, Published
 from tandem.updates.journal import Journal
 from tandem.updates.parts import assemble, get_part, put_part
@@ -37,6 +36,9 @@ class Publisher:
 
     def publish(self, bundle: Bundle, note: Mapping[str, Any]) -> None:
         """Stores a candidate, which reaches no vehicle. Doing it again only mends what the store has lost of it."""
+        from tandem.runtime.model import Model  # no other decision needs numpy and the codecs
+        from tandem.updates import known_frame
+
         if missing := bundle.manifest.parts() - bundle.parts.keys():
             raise BundleError(f"The bundle {bundle.id} lacks part {min(missing)[:12]}. Publish a whole one.")
         before = self.history().published.get(bundle.id)
