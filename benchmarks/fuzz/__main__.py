@@ -5,6 +5,7 @@ python -m benchmarks.fuzz [TARGET ...] [--seconds N | --runs N] [--seed N]
 
 import argparse
 import contextlib
+import itertools
 import logging
 import multiprocessing
 import os
@@ -22,6 +23,8 @@ from functools import partial
 from pathlib import Path
 
 import atheris
+
+from benchmarks.markdown import print_table
 
 with atheris.instrument_imports(include=["tandem"]):
     from benchmarks.fuzz import bags, documents, payloads, recordings, stored, texts
@@ -105,13 +108,10 @@ def main() -> None:
     if unknown := set(arguments.targets) - set(TARGETS):
         parser.error(f"there is no target {min(unknown)}. Choose from: {', '.join(TARGETS)}")
     length = f"-runs={arguments.runs}" if arguments.runs else f"-max_total_time={arguments.seconds}"
-    print("| Target | Inputs | Peak MB | Fault |\n|---|---:|---:|---|", flush=True)
-    faults = set()
-    for name in arguments.targets or TARGETS:
-        row = row_of(name, [length, f"-seed={arguments.seed}"])
-        print(f"| {' | '.join(row)} |", flush=True)
-        faults.add(row[-1])
-    sys.exit(faults != {"none"})
+    flags = [length, f"-seed={arguments.seed}"]
+    shown, judged = itertools.tee(row_of(name, flags) for name in arguments.targets or TARGETS)
+    print_table(["Target", "Inputs", "Peak MB", "Fault"], shown)
+    sys.exit(any(row[-1] != "none" for row in judged))
 
 
 if __name__ == "__main__":
