@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -66,7 +67,8 @@ def growth(frames: float) -> float:
     return float(max(frames, 1.0) ** _GROWTH)
 
 
-def offers_of(ladder: Ladder) -> list[Offer]:
+@lru_cache(maxsize=1)  # the selectors of a simulated fleet share a ladder
+def offers_of(ladder: Ladder) -> tuple[Offer, ...]:
     """The most accurate first. One is left out if another with its tail is as good, and costs no more of anything."""
     manifest, measured, expected = ladder.manifest, ladder.profile.strategies, ladder.expected_accuracy
     offers = [
@@ -87,4 +89,4 @@ def offers_of(ladder: Ladder) -> list[Offer]:
         if not ((others <= costs).all(1) & (others[:, 0] == kind)).any():
             kept_costs[len(kept)] = costs
             kept.append(each)
-    return kept
+    return tuple(kept)
