@@ -13,7 +13,7 @@ from tandem.cloud.chores import Chores, StoppedError
 from tandem.cloud.dispatch import Dispatch
 from tandem.cloud.drives import human_pictures, replay_pictures
 from tandem.cloud.labelling import label_pictures, prepare
-from tandem.cloud.ledger import DAY_S, Ledger
+from tandem.cloud.ledger import DAY_S, Ledger, Window
 from tandem.cloud.provided import Provided, check_fit
 from tandem.cloud.sampling import SAMPLERS, sampler_for
 from tandem.cloud.settings import CloudSettings
@@ -59,11 +59,13 @@ class Loop:
     def run(self) -> None:
         """Until it is stopped or, with `once`, has nothing left that it may do."""
         with suppress(StoppedError), ExitStack() as ending:
-            self._start(ending)
+            if not self._start(ending):
+                self.chores.idle()
+                return
             while True:
                 try:
-                    if self.chores.ledger.open or self._open_window():
-                        self._finish_window()
+                    if self._is_window_due():
+                        self._finish_window(self.chores.ledger.open or self._open_window())
                         continue
                     self.chores.idle()
                     if self._settings.once:
@@ -73,7 +75,8 @@ class Loop:
                         raise
                     self.chores.outlast(error)
 
-    def _start(self, ending: ExitStack) -> None:
+    def _start(self, ending: ExitStack) -> bool:
+        """False for a single run with nothing to do, which so never loads the oracle."""
         chores, settings = self.chores, self._settings
         human = human_pictures(settings.human, settings.human_labels)
         drives = replay_pictures(settings.replay, settings.replay_labels, settings.replay_frames // 2)
@@ -81,10 +84,12 @@ class Loop:
         chores.lease.take(chores.sleep)
         chores.ledger = Ledger.read(self._store)
         ending.callback(chores.leave)
+        chores.poll()
+        if settings.once and not (self._is_given_due() or self._is_window_due()):
+            return False
         workers = self._open_workers(settings.ray)
         ending.callback(workers.close)
         self._dispatch = Dispatch(workers, chores.wait, partial(prepare, settings.oracle), settings.hang_s)
-        chores.poll()
         chores.now("loading the oracle")
         provided = Provided(drives, human, self._dispatch.warm_up())
         check_fit(self._first_parent(), provided, self._dispatch, settings)
@@ -95,6 +100,14 @@ class Loop:
         job = partial(label_pictures, drives, settings.oracle)
         self._provided = replace(provided, drives=self._dispatch.one(job, _SLOWEST_LABEL_S * len(drives)))
         chores.poll()
+        return True
+
+    def _is_given_due(self) -> bool:
+        """Whether the given bundle has yet to be published, or promoted."""
+        if self._given is None:
+            return False
+        promoted = {each.id: each.promoted for each in self._publisher.published()}
+        return self._given.id not in promoted or (self._settings.promote and not any(promoted.values()))
 
     def _first_parent(self) -> Bundle | None:
         """The parent, once the given bundle is published."""
@@ -115,23 +128,27 @@ class Loop:
                 f"To release it, run: tandem fleet promote FLEET {given.id}"
             )
 
-    def _open_window(self) -> bool:
+    def _is_window_due(self) -> bool:
         chores, settings = self.chores, self._settings
         spent_s = chores.ledger.spent_s
+        if chores.ledger.open:
+            return True
         if not chores.backlog.fills_a_window:
             chores.now("waiting for uploads" if not settings.once else "done")
             return False
         if spent_s and spent_s + settings.labelling_s + settings.training_s > settings.day_share * DAY_S:
             chores.now("waiting, since the day's compute budget is spent")
             return False
-        window = chores.backlog.open_window(chores.ledger)
-        for vehicle, skipped in window.skipped.items():
-            _log.warning("To catch up, skipping the oldest %s from %s.", skipped.describe(), vehicle)
         return True
 
-    def _finish_window(self) -> None:
-        chores, window = self.chores, self.chores.ledger.open
-        assert window is not None
+    def _open_window(self) -> Window:
+        window = self.chores.backlog.open_window(self.chores.ledger)
+        for vehicle, skipped in window.skipped.items():
+            _log.warning("To catch up, skipping the oldest %s from %s.", skipped.describe(), vehicle)
+        return window
+
+    def _finish_window(self, window: Window) -> None:
+        chores = self.chores
         chores.save()
         report = read_record(self._store, report_key(window.number), WindowReport)
         published = {each.id for each in self._publisher.published()}

@@ -103,6 +103,14 @@ def test_later_bundle_is_announced_once_and_its_candidates_face_the_promoted_one
     assert trainer.parents[1] == later.id and trainer.materials[1].promoted.id == ids(depot)[0]
 
 
+def test_a_single_run_with_nothing_to_do_loads_no_oracle(depot, monkeypatch, bundle_path):
+    depot.run(bundle=str(bundle_path))
+    depot.run(bundle=str(bundle_path), promote=True)
+    assert depot.publisher.current()
+    monkeypatch.setattr("tandem.cloud.loop.prepare", None)
+    assert depot.run(bundle=str(bundle_path), promote=True).activity == "stopped"
+
+
 def test_window_with_no_objects_gives_no_candidate(depot, monkeypatch):
     monkeypatch.setattr(window_learning, "learn", learn)
     depot.upload(is_empty=True)

@@ -27,6 +27,7 @@ def test_human_set_with_none_of_the_models_classes_is_refused(depot, drive, driv
     content = json.loads(drive_labels.read_text())
     content["categories"] = [{**each, "name": f"Klasse {each['id']}"} for each in content["categories"]]
     (tmp_path / "other.json").write_text(json.dumps(content))
+    depot.upload()
     with pytest.raises(InputError, match="mark Klasse 1, Klasse 3, and the model detects person, bicycle, car"):
         depot.run(human=str(drive), human_labels=str(tmp_path / "other.json"))
 
