@@ -1,6 +1,8 @@
 """Chooses the frames to learn from and to validate on, and gets their truth."""
 
+import itertools
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +22,7 @@ _STILLS_FPS = 10  # a folder may hold a video's frames
 _VALIDATION_SHARE = 0.14  # of each input, from its end
 _GAP_S = 0.5  # between training and validation frames, so that none are neighbours
 _VALIDATION_PERIOD = 4  # every fourth frame that is labelled validates
+_ROUND_SHARE = 0.8  # of the time that is left
 
 
 @dataclass(frozen=True)
@@ -75,15 +78,31 @@ def choose_frames(sources: Sequence[Source], indices: Sequence[Sequence[int]], p
     return order[:most]
 
 
-def examples(drives: Sequence[Drive], choices: Sequence[Choice], width: int, height: int) -> Iterator[Example]:
-    """The chosen frames, labelled. They come in rounds that each pass once through the drives."""
-    start = 0
-    while chunk := sorted(choices[start : start + max(MIN_FRAMES, start // 2)]):
-        start += len(chunk)
-        for number in dict.fromkeys(choice.drive for choice in chunk):
-            validates = {choice.index: choice.validates for choice in chunk if choice.drive == number}
-            for frame in drives[number].source.frames(list(validates)):
-                yield example_of(frame, drives[number].truth(frame), width, height, number, validates[frame.index])
+def examples(
+    drives: Sequence[Drive], choices: Sequence[Choice], width: int, height: int, seconds: float = math.inf
+) -> Iterator[Example]:
+    """The chosen frames, labelled: the first MIN_FRAMES, and as many more as `seconds` allow.
+
+    A round passes once through the drives, so it takes all that the last round's pace leaves time for. One that falls
+    behind, as when the cached labels run out, is planned anew: cut off at the end, it would miss whole stretches.
+    """
+    end_s, waiting, size = time.monotonic() + seconds, list(choices), MIN_FRAMES
+    while planned := sorted(waiting[:size]):
+        start_s, frame_s, undone = time.monotonic(), 0.0, set[Choice]()
+        for done, (choice, frame) in enumerate(_read(drives, planned), 1):
+            yield example_of(frame, drives[choice.drive].truth(frame), width, height, choice.drive, choice.validates)
+            frame_s = (time.monotonic() - start_s) / done
+            if done >= MIN_FRAMES and start_s + frame_s * len(planned) > end_s:
+                undone = {each for each in planned if each > choice}
+                break
+        waiting = [each for each in waiting[:size] if each in undone] + waiting[size:]
+        size = int(np.clip(_ROUND_SHARE * (end_s - time.monotonic()) / (frame_s + 1e-9), 0, len(waiting)))
+
+
+def _read(drives: Sequence[Drive], in_order: Sequence[Choice]) -> Iterator[tuple[Choice, Frame]]:
+    for number, own in itertools.groupby(in_order, lambda each: each.drive):
+        by_index = {each.index: each for each in own}
+        yield from ((by_index[frame.index], frame) for frame in drives[number].source.frames(list(by_index)))
 
 
 def _coarse_to_fine(frames: list[tuple[int, int]], most: int) -> list[tuple[int, int]]:

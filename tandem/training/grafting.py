@@ -1,7 +1,6 @@
 """Gives a trained bundle a large tail, from top to bottom."""
 
 import itertools
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -50,11 +49,7 @@ def grafted(bundle: Bundle, large: LargeModel, job: Job, schedule: Schedule) -> 
     chosen = [each for each in job.choices if each.validates][
         : max(MIN_FRAMES, int(_MEASURING_SHARE * total_s / frame_s))
     ]
-    end_s, validation = time.monotonic() + _LABELLING_SHARE * total_s, []
-    for example in examples(job.drives, chosen, task.width, task.height):
-        validation.append(example)
-        if len(validation) >= MIN_FRAMES and time.monotonic() > end_s:
-            break
+    validation = list(examples(job.drives, chosen, task.width, task.height, _LABELLING_SHARE * total_s))
 
     seconds = schedule.left_s() - _EXPORT_S - frame_s * len(validation)
     progress = schedule.phase("Training the large tail:", seconds, _LEAST_STEPS, lambda: None)

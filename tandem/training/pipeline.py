@@ -1,6 +1,7 @@
 """`tandem train`, from top to bottom."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from tandem.core.errors import InputError
 from tandem.training.architectures import lesson_for, new_detector
 from tandem.training.checkpoint import Checkpoint, RunState
 from tandem.training.course import BOTTLENECKS, EXITS, TRUNK_CROPS, Course
-from tandem.training.frames import MIN_FRAMES, Example, examples
+from tandem.training.frames import Example, examples
 from tandem.training.graft_assembly import check_trunk
 from tandem.training.grafting import grafted, open_large_for
 from tandem.training.job import Job, open_job
@@ -115,13 +116,12 @@ def train_onto(
 
 def _label(job: Job, schedule: Schedule, count: int) -> list[Example]:
     """As many examples as their share of the time allows, or the `count` that an interrupted run had."""
-    end_s = schedule.left_s() * (1 - _LABELLING_SHARE)
+    choices = job.choices[: count or None]
+    seconds = math.inf if count else _LABELLING_SHARE * schedule.left_s()
     labelled: list[Example] = []
-    for example in examples(job.drives, job.choices, job.task.width, job.task.height):
+    for example in examples(job.drives, choices, job.task.width, job.task.height, seconds):
         labelled.append(example)
-        schedule.show("Labelling:", f"{len(labelled)} of up to {count or len(job.choices)} frames")
-        if len(labelled) == count or (not count and len(labelled) >= MIN_FRAMES and schedule.left_s() < end_s):
-            break
+        schedule.show("Labelling:", f"{len(labelled)} of up to {len(choices)} frames")
     has_objects = {each.validates for each in labelled if not each.truth.ignored.all()}
     if False not in has_objects or not any(each.validates for each in labelled):
         raise InputError(
