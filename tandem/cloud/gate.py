@@ -17,8 +17,6 @@ from tandem.runtime.model import Model
 from tandem.scoring.class_names import map_classes
 from tandem.training.frames import Example
 
-__all__ = ["Verdict", "judge", "judged_classes"]
-
 _SAME_SIZE = 1.15  # times the bytes
 
 
@@ -167,7 +165,7 @@ def _roles(model: Model, candidate: Model) -> dict[str, Strategy]:
 class _Ladder(NamedTuple):
     split: str
     encoder: str  # its part
-    sizes: dict[str, float]  # each strategy's bytes, thinnest first
+    sizes: dict[str, float]  # each strategy's bytes for a key frame, which is what the gate sends; thinnest first
 
 
 def _ladders(model: Model) -> list[_Ladder]:
@@ -175,7 +173,8 @@ def _ladders(model: Model) -> list[_Ladder]:
     for each in manifest.strategies:
         if isinstance(codec := manifest.codecs.get(each.codec or ""), FeatureCodec):
             ladder = ladders.setdefault(codec.source, _Ladder(codec.restores, manifest.graphs[codec.source].part, {}))
-            ladder.sizes[each.name] = model.bundle.profile.strategies[each.name].bytes
+            measured = model.bundle.profile.strategies[each.name]
+            ladder.sizes[each.name] = measured.key_bytes or measured.bytes
     return list(ladders.values())
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import LARGE_TAIL, TaskSpec
-from tandem.cloud.gate import Verdict, judge, judged_classes
+from tandem.cloud.gate import judge, judged_classes
 from tandem.cloud.gate_scoring import Answers
+from tandem.cloud.gate_verdict import Verdict
 from tandem.cloud.own_classes import Teacher, own_classes
 from tandem.cloud.samples import Picture
 from tandem.cloud.settings import CloudSettings

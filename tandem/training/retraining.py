@@ -22,6 +22,7 @@ from tandem.training.fitting import Effort
 from tandem.training.frames import MAX_VALIDATION_FRAMES, Example
 from tandem.training.graft_assembly import LARGE_MODEL
 from tandem.training.retrain_settings import RetrainSettings
+from tandem.training.run_up import Footage, made_up_pairs
 from tandem.training.schedule import Schedule
 from tandem.training.tail_upkeep import can_measure_tail, with_tail_in_step
 from tandem.training.trying import answers_of
@@ -83,7 +84,7 @@ def retrain(
     if weights and parent is not None and parent.manifest.task == task:
         _keep_old_routes(course, start, *([each for each in some if each.validates] for some in (new, replay)))
     course.fit_bottlenecks()
-    bundle = course.finish(truth, parent)
+    bundle = course.finish(truth, parent, Footage(pairs=made_up_pairs(course.lesson.images())))
 
     origin = {} if course.whole else {key: value for key, value in before.items() if key != LARGE_TAIL}
     if grafted:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -17,14 +17,14 @@ _FRAMES = 6  # by then a stream's bytes are within 2% of a long one's, and its P
 _LEAST_FPS = 5  # slower video is stills to an encoder
 _GAPS = (1, 1, 2, 4)  # in frames: a vehicle may leave some out
 _PAIRS = 48
-_MADE_UP_ZOOMS = (1.06, 1.04, 1.02)
+_MADE_UP_ZOOM = 0.02  # for each frame
 
 
 class Footage(NamedTuple):
     """What a drive shows and its labelled frames don't."""
 
     camera_frame: Image | None = None  # of the size that the camera gives
-    pairs: Sequence[tuple[Image, Image]] = ()  # to learn how features change
+    pairs: Iterable[tuple[Image, Image]] = ()  # to learn how features change
     run_ups: Sequence[Sequence[Image]] = ()  # one for each validation frame
 
 
@@ -52,9 +52,19 @@ def nearby_pairs(job: Job, most: int) -> Iterator[tuple[Image, Image]]:
 
 def made_up_run_up(image: Image) -> list[Image]:
     """Stands in for the frames before a still, since a key frame is sharper than a stream. Its bytes mean nothing."""
+    return [_zoomed(image, _MADE_UP_ZOOM * gap) for gap in (3, 2, 1)]
+
+
+def made_up_pairs(stills: Sequence[Image]) -> Iterator[tuple[Image, Image]]:
+    """Stands in for `nearby_pairs`. Tables of changes that are fitted to these code real video about as well."""
+    for image, gap in zip(stills[:: -(-len(stills) // _PAIRS)], itertools.cycle(_GAPS)):
+        yield _zoomed(image, _MADE_UP_ZOOM * gap), image
+
+
+def _zoomed(image: Image, share: float) -> Image:
     size = image.shape[1::-1]
-    zooms = (cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), 0, each) for each in _MADE_UP_ZOOMS)
-    return [np.asarray(cv2.warpAffine(image, each, size, flags=cv2.INTER_CUBIC), np.uint8) for each in zooms]
+    zoom = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), 0, 1 + share)
+    return np.asarray(cv2.warpAffine(image, zoom, size, flags=cv2.INTER_CUBIC), np.uint8)
 
 
 def _fitted_before(

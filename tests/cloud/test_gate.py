@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from tandem.bundle.folder import Bundle, digest
-from tandem.cloud.gate import Verdict, _roles, judge
+from tandem.cloud.gate import _roles, judge
 from tandem.cloud.gate_settings import GateSettings
+from tandem.cloud.gate_verdict import Verdict
 from tandem.cloud.learning import Material, learn
 from tandem.cloud.samples import Picture
 from tandem.cloud.settings import CloudSettings
@@ -192,7 +193,7 @@ def test_a_retrained_encoders_rates_meet_earlier_ones_of_their_size_and_the_wide
         trained = Bundle.open(bundle_path)
         rows = dict(trained.profile.strategies)
         for rate, size in enumerate(sizes, 1):
-            rows[f"split1-r{rate}"] = rows[f"split1-r{rate}"].model_copy(update={"bytes": size})
+            rows[f"split1-r{rate}"] = rows[f"split1-r{rate}"].model_copy(update={"bytes": 1, "key_bytes": size})
         part = trained.profile.model_copy(update={"strategies": rows}).model_dump_json().encode()
         graphs = trained.manifest.graphs | {"encoder1": trained.manifest.graphs["encoder1"].model_copy(update=encoder)}
         return Model(trained.changed([part], profile=digest(part), graphs=graphs))

@@ -104,6 +104,15 @@ def test_the_profile_is_what_the_calibrated_bundle_gives(routine):
     assert accuracy(routine, route(True) + route()) == pytest.approx(measured, abs=0.02)
 
 
+def test_a_first_bundle_from_stills_codes_video_by_its_changes(parent):
+    examples = [replace(each, validates=number == 1) for number, each in enumerate(route())]
+    model = Model(retrain(None, parent.manifest.task, examples, [], RetrainSettings(steps=2, batch=4), "drawn", 0))
+    strategy, streams = model.manifest.strategy("split1-r4"), model.streams()
+    key, *later = (model.begin(scene(index)[0], streams).through_codec(strategy) for index in (0, 0, 1))
+    assert later[0][1] < 0.8 * key[1]
+    assert np.array_equal(later[1][0], model.begin(scene(1)[0]).through_codec(strategy)[0])
+
+
 def test_a_new_class_takes_a_whole_update_which_drops_what_read_the_old_trunk(parent):
     task = parent.manifest.task.model_copy(update={"classes": (*NAMES, "forklift"), "class_ids": (1, 3, 4)})
     few = [replace(each, validates=number == 1) for number, each in enumerate(route()[:3])]
