@@ -3,8 +3,11 @@
 import dataclasses
 import difflib
 import hashlib
+import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, TextIO
 
@@ -17,6 +20,9 @@ from tandem.core.errors import InputError, first_fault
 MAX_LABEL_BYTES = 1 << 30
 MAX_BOXES = 2000  # in a frame, since tracking and scoring weigh every pair
 
+_ADVICE = "Give a COCO data set file, or a JSON list that `tandem detect` wrote."
+_LIST_OPENING, _LIST_GAP = re.compile(r"\s*\[\s*(?=[^\s\]])"), re.compile(r"\s*,\s*")
+_BATCH = 100
 _SAME_KEY = 0.85  # `is_crowd` is `iscrowd`, and `weight` is not `height`
 _CONFIG = ConfigDict(allow_inf_nan=False, str_strip_whitespace=True)
 _Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -87,38 +93,59 @@ class CocoDataSet:
         return self
 
 
-def parse_labels(path: Path, text: str) -> CocoDataSet | list[Found]:
-    """The checked content of the text of a label file of either kind."""
-    advice = "Give a COCO data set file, or a JSON list that `tandem detect` wrote."
-    try:
+def parse_labels(path: Path, text: str) -> CocoDataSet | Iterator[Found]:
+    """The checked content of the text of a label file of either kind. A list has one entry or more."""
+    if opening := _LIST_OPENING.match(text):
+        return _listed(path, text, opening.end())
+    with _refusing(path):
         content = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The labels {path} are not JSON: {error}. {advice}") from error
-    if not content or not isinstance(content, list | dict):
-        raise InputError(f"{path} holds no labels. {advice}")
-    _check_spelling(path, content)
-    try:
-        if isinstance(content, list):
-            return TypeAdapter[list[Found]](Annotated[list[Found], FailFast()]).validate_python(content)
+        if not content or not isinstance(content, dict):
+            raise InputError(f"{path} holds no labels. {_ADVICE}")
+        _check_spelling(path, CocoDataSet, [content])
+        for key, kind in (("images", CocoImage), ("categories", CocoCategory), ("annotations", CocoAnnotation)):
+            _check_spelling(path, kind, content.get(key))
         return TypeAdapter(CocoDataSet).validate_python(content)
+
+
+def _listed(path: Path, text: str, start: int) -> Iterator[Found]:
+    """A batch is parsed and checked at a time, since an hour's boxes would take a gigabyte as Python objects."""
+    entries, adapter = enumerate(_entries(text, start)), TypeAdapter(dict[int, Found])  # so a fault names its number
+    with _refusing(path):
+        while batch := dict(itertools.islice(entries, _BATCH)):
+            _check_spelling(path, Found, list(batch.values()))
+            yield from adapter.validate_python(batch).values()
+
+
+def _entries(text: str, at: int) -> Iterator[object]:
+    decode = json.JSONDecoder().raw_decode
+    while True:
+        entry, at = decode(text, at)
+        yield entry
+        if not (gap := _LIST_GAP.match(text, at)):
+            break
+        at = gap.end()
+    if text[at:].strip() != "]":
+        raise json.JSONDecodeError("Expecting ',' or a last ']'", text, at)
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
-        raise InputError(f"The labels {path} have a fault: {first_fault(error)}. {advice}") from error
+        raise InputError(f"The labels {path} have a fault: {first_fault(error)}. {_ADVICE}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The labels {path} are not JSON: {error}. {_ADVICE}") from error
 
 
-def _check_spelling(path: Path, content: list[object] | dict[str, object]) -> None:
+def _check_spelling(path: Path, kind: type, entries: object) -> None:
     """Tools add keys of their own, so only one that is nearly a key which the entry lacks is an error."""
-    parts: list[tuple[type, object]] = [(Found, content)]
-    if isinstance(content, dict):
-        kinds = {"images": CocoImage, "categories": CocoCategory, "annotations": CocoAnnotation}
-        parts = [(CocoDataSet, [content]), *((kind, content.get(key)) for key, kind in kinds.items())]
-    for kind, entries in parts:
-        known = [each.name for each in dataclasses.fields(kind)]
-        listed = entries if isinstance(entries, list) else []
-        for keys in dict.fromkeys(tuple(each) for each in listed if isinstance(each, dict)):
-            lacking = [each for each in known if each not in keys]
-            for key in (each for each in keys if each not in known):
-                if close := difflib.get_close_matches(key.lower(), lacking, n=1, cutoff=_SAME_KEY):
-                    raise InputError(f"The labels {path} have an unknown key {key!r}. Did you mean {close[0]!r}?")
+    known, listed = [each.name for each in dataclasses.fields(kind)], entries if isinstance(entries, list) else []
+    for keys in dict.fromkeys(tuple(each) for each in listed if isinstance(each, dict)):
+        lacking = [each for each in known if each not in keys]
+        for key in (each for each in keys if each not in known):
+            if close := difflib.get_close_matches(key.lower(), lacking, n=1, cutoff=_SAME_KEY):
+                raise InputError(f"The labels {path} have an unknown key {key!r}. Did you mean {close[0]!r}?")
 
 
 def model_mark(boxes: Iterable[tuple[str, Sequence[float]]]) -> str:

@@ -13,7 +13,7 @@ from tandem.core.answers import Detections
 from tandem.core.errors import InputError
 from tandem.core.frame import Array
 from tandem.core.text_files import read_text
-from tandem.scoring.label_formats import MAX_BOXES, MAX_LABEL_BYTES, parse_labels
+from tandem.scoring.label_formats import MAX_BOXES, MAX_LABEL_BYTES, CocoDataSet, parse_labels
 
 LIST_MIN_SCORE = 0.5  # as in SORT's paper; a list goes down to 0.05
 TEXT_CLASSES = ("",)  # MOTChallenge text names none
@@ -61,21 +61,23 @@ def write_tracks(file: TextIO, frames: Iterable[tuple[int, Detections]]) -> int:
     for number, found in frames:
         assert found.track_ids is not None
         ids.update(found.track_ids.tolist())
-        for track, (left, top, right, bottom), score in zip(found.track_ids, found.xyxy, found.scores, strict=True):
-            box = f"{left:.2f},{top:.2f},{right - left:.2f},{bottom - top:.2f}"
+        boxes = np.hstack([found.xyxy[:, :2], found.xyxy[:, 2:] - found.xyxy[:, :2], found.scores[:, None]]).tolist()
+        for track, (left, top, width, height, score) in zip(found.track_ids.tolist(), boxes, strict=True):
+            box = f"{left:.2f},{top:.2f},{width:.2f},{height:.2f}"
             file.write(f"{number},{track},{box},{score:.4g},-1,-1,-1\n")
     return len(ids)
 
 
 def _list_rows(path: Path, text: str) -> tuple[Array, tuple[str, ...]]:
     entries = parse_labels(path, text)
-    if not isinstance(entries, list):
+    if isinstance(entries, CocoDataSet):
         raise InputError(f"{path} is a COCO data set, which has no scores. {_FORMAT}")
-    if max(each.image_id for each in entries) >= _MAX_FRAME:
-        raise InputError(f"{path} has an image_id that is no frame's index. Number the frames from 0.")
-    labels = {name: number for number, name in enumerate(dict.fromkeys(each.category for each in entries))}
-    rows = [(each.image_id + 1, *each.bbox, each.score, labels[each.category]) for each in entries]
-    return np.array(rows, np.float64), tuple(labels)
+    values, labels = array("d"), dict[str, int]()
+    for each in entries:
+        if each.image_id >= _MAX_FRAME:
+            raise InputError(f"{path} has an image_id that is no frame's index. Number the frames from 0.")
+        values.extend((each.image_id + 1, *each.bbox, each.score, labels.setdefault(each.category, len(labels))))
+    return np.frombuffer(values).reshape(-1, 7), tuple(labels)
 
 
 def _text_rows(path: Path, text: str) -> Array:
@@ -98,7 +100,7 @@ def _text_rows(path: Path, text: str) -> Array:
         values.extend((frame, left, top, width, height, score if math.isfinite(score) else 0.0, 0))
     if not values:
         raise InputError(f"No line of {path} is a box. {_FORMAT}")
-    return np.array(values).reshape(-1, 7)
+    return np.frombuffer(values).reshape(-1, 7)
 
 
 def _fields(line: str) -> list[str]:

@@ -1,6 +1,7 @@
 """SORT, from Bewley et al., "Simple Online and Realtime Tracking" (ICIP 2016). It counts in frames, not in time."""
 
 import itertools
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -41,10 +42,11 @@ class _Track:
         self._filter.update(_observed(xyxy))
         self.hits, self.misses, self.score = self.hits + 1, 0, score
 
-    def box(self) -> Array:
-        centre, (area, ratio) = self._filter.x[:2], np.maximum(self._filter.x[2:4], 1e-9)
-        half = np.sqrt([area * ratio, area / ratio]) / 2
-        return np.concatenate([centre - half, centre + half])
+    def box(self) -> tuple[float, float, float, float]:
+        x, y, area, ratio = self._filter.x[:4].tolist()
+        area, ratio = max(area, 1e-9), max(ratio, 1e-9)
+        half_width, half_height = math.sqrt(area * ratio) / 2, math.sqrt(area / ratio) / 2
+        return x - half_width, y - half_height, x + half_width, y + half_height
 
 
 class Sort:
@@ -78,7 +80,7 @@ class Sort:
         pairs = pairs[:, near[pairs[0], pairs[1]] >= settings.min_iou]
         for row, box in zip(*pairs, strict=True):
             self._tracks[row].correct(found.xyxy[box], found.scores[box])
-        for box in np.setdiff1d(np.arange(len(found)), pairs[1]):
+        for box in sorted(set(range(len(found))) - set(pairs[1].tolist())):
             self._tracks.append(_Track(next(self._ids), found.xyxy[box], found.labels[box], found.scores[box]))
         self._tracks = [each for each in self._tracks if each.misses <= settings.max_age]
         is_start = self._frames <= settings.min_hits  # no track could have passed its probation yet

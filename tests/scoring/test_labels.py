@@ -1,7 +1,7 @@
 import copy
 import io
 import json
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import av
 import cv2
@@ -210,3 +210,24 @@ def test_a_frame_with_more_boxes_than_can_be_paired_is_refused(tmp_path):
     (path := tmp_path / "crowd.json").write_text(json.dumps([box] * 2001))
     with pytest.raises(InputError, match="2,001 boxes in image 7"):
         read_labels(path)
+
+
+def test_a_fault_far_into_a_list_is_named_by_its_number(tmp_path):
+    with pytest.raises(InputError, match=r"fault: 1234\.score"):
+        labels_of([LISTED[0]] * 1234 + [{**LISTED[0], "score": 2}], tmp_path)
+
+
+@pytest.mark.parametrize("end", ["", ",", "]]", " {}]"])
+def test_a_list_that_is_cut_off_or_runs_on_is_refused(tmp_path, end):
+    (file := tmp_path / "labels.json").write_text(json.dumps(LISTED)[:-1] + end)
+    with pytest.raises(InputError, match="not JSON"):
+        read_labels(file)
+
+
+@pytest.mark.parametrize(("name", "is_refused"), [("000000", True), ("000001", False), ("000002", False)])
+def test_ids_that_run_ahead_of_the_frames_names_are_refused(tmp_path, video, name, is_refused):
+    box = {"image_id": 1, "category_id": 1, "bbox": [1, 2, 30, 40]}
+    images = [{"id": 1, "file_name": f"frame_{name}.png"}]
+    labels = labels_of({"images": images, "categories": [{"id": 1, "name": "car"}], "annotations": [box]}, tmp_path)
+    with pytest.raises(InputError, match="the image id 1") if is_refused else nullcontext():
+        assert labels.indices(video) == [1]
