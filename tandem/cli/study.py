@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from tandem.cli.arguments import JsonOption
+from tandem.cli.imports import heavy_imports
 from tandem.cli.options import with_options
 from tandem.core.errors import InputError
 from tandem.reports.progress_lines import ProgressLines
@@ -55,10 +56,11 @@ def fleet(
     _check_outputs(report, json_file, charts, folder and folder / "result.job", places)
     _check_selectors(selector or ())
 
-    from tandem.studies.display import write_results
-    from tandem.studies.fleet.report import describe_study, report_page, to_json
-    from tandem.studies.fleet.study import run_study
-    from tandem.studies.fleet.subjects import open_subjects
+    with heavy_imports():
+        from tandem.studies.display import write_results
+        from tandem.studies.fleet.report import describe_study, report_page, to_json
+        from tandem.studies.fleet.study import run_study
+        from tandem.studies.fleet.subjects import open_subjects
 
     with run_study(settings, open_subjects(places), selector or (), folder, show) as done:
         typer.echo(describe_study(done))
@@ -75,12 +77,13 @@ def networks(
 ) -> None:
     """Train VGG-16 and AlexNet with early exits and autoencoders, and measure every strategy."""
     show, out = ProgressLines(), out.expanduser()
-    from tandem.bundle.folder import check_destination
-    from tandem.models.classifiers import LAYOUTS
-    from tandem.reports.output import check_output
-    from tandem.studies.cifar import read_cifar
-    from tandem.studies.networks import by_the_clock, destinations, measure, save, train
-    from tandem.studies.summary import describe_network
+    with heavy_imports():
+        from tandem.bundle.folder import check_destination
+        from tandem.models.classifiers import LAYOUTS
+        from tandem.reports.output import check_output
+        from tandem.studies.cifar import read_cifar
+        from tandem.studies.networks import by_the_clock, destinations, measure, save, train
+        from tandem.studies.summary import describe_network
 
     names = list(LAYOUTS) if settings.network == "both" else [settings.network]
     for profiles, bundle in (destinations(out, name) for name in names):

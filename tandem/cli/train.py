@@ -9,6 +9,7 @@ import typer
 from pydantic import Field
 
 from tandem.cli.arguments import TOPIC_HELP, named_inputs
+from tandem.cli.imports import heavy_imports
 from tandem.cli.options import with_options
 from tandem.reports.progress_lines import ProgressLines
 from tandem.training.settings import TrainSettings
@@ -34,7 +35,8 @@ def train(
 ) -> None:
     """Train a bundle from drives, with no labels. Run it again to resume after an interruption."""
     started_s, show = time.monotonic(), ProgressLines()
-    from tandem.training import pipeline
+    with heavy_imports():
+        from tandem.training import pipeline
 
     run = partial(pipeline.train_onto, onto) if onto else pipeline.train
     run(named_inputs(inputs, settings.topic), out.expanduser(), settings, labels or [], started_s, show)

@@ -57,7 +57,7 @@ class VideoWriter:
             encoder.colorspace = encoder.color_primaries = encoder.color_trc = _BT709
             encoder.color_range = ColorRange.MPEG
             encoder.thread_type = "FRAME"
-        frame = av.VideoFrame.from_ndarray(_fitted(image, encoder.width, encoder.height), format="bgr24")
+        frame = av.VideoFrame.from_numpy_buffer(_fitted(image, encoder.width, encoder.height), format="bgr24")
         frame = self._reformatter.reformat(
             frame, format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
         )
