@@ -29,7 +29,9 @@ def search_splits(
     """The quickest first, and of equals the earlier. All meet the same arrivals and channels."""
     trials = []
     for each in strategies:
-        ladder = Ladder(workload.manifest, workload.profile, Requirements(strategy=each.name), has_edge=True)
+        ladder = Ladder(
+            workload.manifest, workload.profile, Requirements(strategy=each.name), has_edge=True, on_road=False
+        )
         selectors = [selector_for(ladder)] * settings.vehicles
         means = run(Cell(workload, settings, SEARCH_SEED), selectors, intervals).means()
         trials.append(Trial(each, means["latency_ms"], means["dropped"]))

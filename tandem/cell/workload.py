@@ -48,7 +48,7 @@ class Workload:
         if not profile.has_accuracy:
             raise InputError("The bundle's profile has no accuracies to simulate. Import the model with a drive.")
         self.manifest, self.profile = manifest, profile
-        self.ladder = Ladder(manifest, profile, Requirements(), has_edge=True)
+        self.ladder = Ladder(manifest, profile, Requirements(), has_edge=True, on_road=False)
         self.exits = [each.name for each in self.ladder.exits]
         self.best_exit = max(self.exits[::-1], key=self._accuracy)
         flops = {step: graph.flops / 1e6 for step, graph in manifest.graphs.items()}

@@ -121,7 +121,7 @@ def evaluate(subject: Subject, method: Method, cell: CellSettings, runs: Runs, l
 
 
 def _named(workload: Workload, requirements: Requirements, count: int, seed: int) -> list[Selector]:
-    ladder = Ladder(workload.manifest, workload.profile, requirements, has_edge=True)
+    ladder = Ladder(workload.manifest, workload.profile, requirements, has_edge=True, on_road=False)
     if requirements.selector == "auto":  # it keeps nothing between frames, and nor does a fixed strategy
         return [selector_for(ladder)] * count
     return [selector_for(ladder, seed=seed) for _ in range(count)]
