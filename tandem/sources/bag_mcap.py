@@ -17,10 +17,8 @@ MAGIC = b"\x89MCAP0\r\n"
 _FOOTER, _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX = range(2, 8)
 _RECORD = struct.Struct("<BQ")  # kind, length
 _MESSAGE_HEAD = struct.Struct("<H4xQ8x")  # channel, time of recording
-_CHUNK_SIZE_AT, _CHUNK_NAME_AT = (
-    16,
-    28,
-)  # in a chunk's record: two times, its unpacked size, a checksum, its compression
+# A chunk's record holds two times, its unpacked size, a checksum, and its compression's name.
+_CHUNK_SIZE_AT, _CHUNK_NAME_AT = 16, 28
 _NO_CHUNK = 0
 
 _Read = Callable[[int, int], bytes]  # (offset, size), and fewer bytes at the end

@@ -11,6 +11,7 @@ from tandem.core.errors import InputError
 from tandem.sources.bag_storage import Channel, Contents, as_rows
 
 MAGIC = b"SQLite format 3\0"
+_DAMAGE = sqlite3.Error, MemoryError, UnicodeDecodeError  # a row may claim gigabytes, and an error may quote any bytes
 
 
 class SqliteFile:
@@ -32,14 +33,14 @@ class SqliteFile:
         self._database.set_progress_handler(lambda: True, self._most_steps)
         try:
             topics = self._database.execute("SELECT id, name, type FROM topics").fetchall()
-        except sqlite3.Error as error:
+        except _DAMAGE as error:
             raise InputError(f"Its topics can't be read ({error}).") from error
         rows: dict[int, array[int]] = defaultdict(partial(array, "Q"))
         is_cut_off = False
         try:
             for topic, time_ns, number in self._database.execute("SELECT topic_id, timestamp, id FROM messages"):
-                rows[topic].extend((max(time_ns, 0), number, 0))
-        except (sqlite3.Error, TypeError, OverflowError):
+                rows[topic].fromlist([max(time_ns, 0), number, 0])
+        except (*_DAMAGE, TypeError, OverflowError):
             is_cut_off = True
         self._database.set_progress_handler(None, 0)
         return Contents([Channel(str(name), str(kind), as_rows(rows[key])) for key, name, kind in topics], is_cut_off)
@@ -48,7 +49,7 @@ class SqliteFile:
         """A message."""
         try:
             row = self._database.execute("SELECT data FROM messages WHERE id = ?", (first,)).fetchone()
-        except sqlite3.Error:
+        except _DAMAGE:
             row = None
         if row is None or not isinstance(row[0], bytes):
             raise InputError("Its place in the file is damaged.")

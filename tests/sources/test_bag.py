@@ -96,6 +96,14 @@ def test_messages_that_a_killed_recorder_left_in_the_write_ahead_log_are_read(tm
     assert indices_read(killed) == [0, 1, 2]
 
 
+def test_a_db3_file_whose_first_row_is_damaged_is_refused(tmp_path):
+    file = data_file(write_bag(tmp_path / "drive", drive_messages(range(3)), "SQLITE3"))
+    with closing(sqlite3.connect(file, isolation_level=None)) as database:
+        database.execute("UPDATE messages SET id = -1 WHERE id = (SELECT MAX(id) FROM messages)")
+    with pytest.raises(InputError, match="no messages"):
+        indices_read(file)
+
+
 def test_broken_frames_are_skipped_and_counted_and_keep_their_indices(tmp_path, caplog):
     messages = list(drive_messages(range(6)))
     messages[0] = (*messages[0][:2], (IMAGE, b"\0\1\0\0 no image"))
