@@ -13,6 +13,7 @@ from tandem.core.text_files import read_text
 UNUSED = "N/A"  # a number that stands for no class
 NAMES_FILE = "classes.txt"
 MAX_BYTES = 1 << 20
+_NUMBERED = re.compile(r"\s*(\d{1,4})[\s:,]+([^\s:,].*)")  # a line of a label map; `30 km/h` is a name
 # By COCO's own numbers, of which some are unused.
 COCO_BY_ID = (
     UNUSED, "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat", "traffic light",
@@ -43,6 +44,9 @@ def read_names(path: Path) -> tuple[str, ...]:
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
         return listed_names(read_document(path), str(path))
     lines = [line for line in _read_text(path).splitlines() if line.strip()]
+    numbered = {int(each[1]): each[2] for each in map(_NUMBERED.fullmatch, lines) if each}
+    if len(numbered) == len(lines) > 1 and min(numbered) <= 1:
+        return listed_names({str(number): name for number, name in numbered.items()}, str(path))
     return listed_names(lines[0].split(",") if len(lines) == 1 else lines, str(path))
 
 
