@@ -7,8 +7,8 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 from tandem.core.errors import InputError
+from tandem.storage.layout import END_OF_TIME_MS
 
-END_OF_TIME_MS = 10**13 - 1
 _AGO = re.compile(r"([0-9]{1,6}(?:\.[0-9]+)?) ?(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s? ago")
 _UNIT_S = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _UNIX = re.compile(r"@?([0-9]{9,10}(?:\.[0-9]+)?)")

@@ -13,7 +13,7 @@ from tandem.cloud.samples import Picture, list_samples, read_sample
 from tandem.core.errors import InputError
 from tandem.scoring.class_names import map_classes
 from tandem.scoring.label_formats import model_mark
-from tandem.storage.layout import SegmentName
+from tandem.storage.layout import END_OF_TIME_MS, SegmentName
 from tandem.storage.retention import forgotten
 from tandem.storage.store import Store
 from tandem.training.settings import ROAD_USERS
@@ -85,7 +85,7 @@ def export(
     classes: Sequence[str],
     min_score: float,
     vehicles: Sequence[str] | None = None,
-    span_ms: tuple[int, int] = (0, 10**13),
+    span_ms: tuple[int, int] = (0, END_OF_TIME_MS),
 ) -> dict[Path, DataSet]:
     """Writes the samples of the segments that touch that time, whole or not at all. Gives each folder's content.
 
