@@ -21,11 +21,12 @@ _VEHICLE = (
     "vehicle = Vehicle(VehicleSettings(bundle='{bundle}'), Requirements(), out.put); "
     "[vehicle.submit(each) or out.get() is None for each in frames]; vehicle.close()"
 )
+_PROGRAMS = {"tandem": [sys.executable, "-m", "tandem"], "python": [sys.executable], "ffmpeg": ["ffmpeg", "-nostdin"]}
 _PATIENCE_S = 600
 _ONNX = "from tests.importing.graphs import yolov8; yolov8('model.onnx')"
 _AMOUNTS = {  # what else grows with the input
-    "small": {"frames": 10, "seconds": 5, "mot": "TUD-Campus"},
-    "large": {"frames": 100, "seconds": 50, "mot": "ETH-Sunnyday"},
+    "small": {"frames": 10, "seconds": 5, "laps": 1},
+    "large": {"frames": 100, "seconds": 50, "laps": 30},
 }
 
 
@@ -42,10 +43,11 @@ CASES = (
     Case("`--help`", "tandem --help", is_sized=False),
     Case("`info`", "tandem info {bundle}", is_sized=False),
     Case("`info --measure-vehicle`", "tandem info {bundle} --measure-vehicle times.json", is_sized=False),
+    Case("FFmpeg alone, to BGR", "ffmpeg -loglevel error -i {video} -pix_fmt bgr24 -f null -"),
     Case("`detect`, to JSON", "tandem detect {video} --bundle {bundle} --out boxes.json"),
     Case("`detect`, to video", "tandem detect {video} --bundle {bundle} --out boxes.mp4"),
     Case("`eval`, 10 or 100 frames", "tandem eval {video} --bundle {bundle} --labels boxes.json --max-frames {frames}"),
-    Case("`track`, 71 or 354 frames", "tandem track {data}/mot15/{mot}/det.txt --out tracks.txt"),
+    Case("`track`, 354 or 10,620 frames", "tandem track det.txt --out tracks.txt"),
     Case(
         "`replay`, 5 or 50 s",
         "tandem replay {video} --bundle {bundle} --labels boxes.json --frames {frames} --seconds {seconds} "
@@ -67,7 +69,7 @@ CASES = (
     Case("`train`, until it labels", "tandem train {video} --out trained", "Labelling"),
     Case("`train --labels`, until it learns", "tandem train {video} --labels boxes.json --out taught", "Training"),
     Case("`demo`, until it labels", "tandem demo {video}", "The oracle labels"),
-    Case("`study lane`, one run of 1 s", "tandem study lane --seeds 1 --seconds 1", is_sized=False),
+    Case("`study lane`, one run of 4 s", "tandem study lane --seeds 1 --seconds 4", is_sized=False),
     Case("`study fleet`, until it reports", "tandem study fleet --processes 1", "] ", is_sized=False),
     Case("`study splits`", "tandem study splits {bundle}", is_sized=False),
     Case("`study networks`, until it trains", "tandem study networks {data}/cifar10 --out nets", "Starting", False),
@@ -85,19 +87,26 @@ def command_rows(bundle: Path, data: Path, videos: Mapping[str, Path], only: re.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, the children would ignore it
     environment = isolated(os.environ) | {"PYTHONPATH": str(Path(__file__).parents[2])}
     folders = {size: video.with_suffix("") for size, video in videos.items()}
-    for folder in folders.values():
+    for size, folder in folders.items():
         (folder / "store").mkdir(parents=True)
+        _write_laps(data / "mot15/ETH-Sunnyday/det.txt", _AMOUNTS[size]["laps"], folder / "det.txt")
     subprocess.run([sys.executable, "-c", _ONNX], cwd=next(iter(folders.values())), env=environment, check=True)
     for case in filter(lambda each: only.search(each.name), CASES):
         row = [case.name]
         for size in list(videos)[: None if case.is_sized else 1]:
             values = {"bundle": bundle, "data": data, "video": videos[size], **_AMOUNTS[size]}
             program, *words = (word.format(**values) for word in shlex.split(case.line))
-            command = [sys.executable, *(["-m", program] if program == "tandem" else []), *words]
+            command = [*_PROGRAMS[program], *words]
             own = {name: str(folders[size] / name) for name in ("XDG_CACHE_HOME", "ROS_LOG_DIR")}
             hub = {"HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))}
             row += _figures(command, case.until, folders[size], environment | own | hub)
         yield row + [""] * (1 + 3 * len(videos) - len(row))
+
+
+def _write_laps(detections: Path, laps: int, out: Path) -> None:
+    rows = [line.split(",", 1) for line in detections.read_text().splitlines()]
+    last = max(int(frame) for frame, _ in rows)
+    out.write_text("".join(f"{int(frame) + lap * last},{rest}\n" for lap in range(laps) for frame, rest in rows))
 
 
 def _figures(command: list[str], until: str, folder: Path, environment: Mapping[str, str]) -> list[str]:
