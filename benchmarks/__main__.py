@@ -3,7 +3,8 @@
     python -m benchmarks DATA --out FOLDER [--only NAME...] [--bundle BUNDLE] [--large LARGE] [--quick]
 
 Each benchmark's tables go into FOLDER/NAME.txt, and all of them into FOLDER/figures.md, under the page that quotes
-them. One whose file is there isn't run again, so an interrupted run goes on. All of it takes two cores about a day.
+them. One whose file is there isn't run again, so an interrupted run goes on. One that fails, as the soak does if memory
+grows, leaves NAME.failed.txt and is run again. All of it takes two cores about a day.
 """
 
 import argparse
@@ -34,26 +35,29 @@ def paths_of(options: argparse.Namespace) -> dict[str, Path]:
 
 
 def run(step: Step, paths: Mapping[str, Path], quick: bool) -> str | None:
-    """Writes the step's file, or says why it couldn't."""
+    """Writes the step's file, or says why it couldn't. What a failed step has printed goes into a file of its own."""
     line = f"{step.command} {step.quick}" if quick else step.command
     needs = [name for name in paths if f"{{{name}}}" in line and name != step.makes] + ["peers"] * step.has_peers
     if lacking := [str(paths[name]) for name in needs if not paths[name].exists()]:
         return f"it needs {' and '.join(lacking)}"
-    words = [
+    python, words = (
         paths["peers"] if step.has_peers else sys.executable,
-        "-m",
-        *(each.format(**paths) for each in line.split()),
-    ]
-    start_s = time.monotonic()
-    result = subprocess.run(words, cwd=_SOURCE, stdout=subprocess.PIPE, text=True, check=False)
-    print(result.stdout, flush=True)
-    if result.returncode:
-        return f"it ended with status {result.returncode}"
-    minutes = (time.monotonic() - start_s) / 60
-    (paths["out"] / f"{step.name}.txt").write_text(
-        f"$ python -m {line}\n{result.stdout.strip()}\n({minutes:.1f} minutes)\n"
+        [each.format(**paths) for each in line.split()],
     )
-    return None
+    start_s = time.monotonic()
+    result = subprocess.run([python, "-m", *words], cwd=_SOURCE, stdout=subprocess.PIPE, text=True, check=False)
+    print(result.stdout, flush=True)
+    fault = f"it ended with status {result.returncode}" if result.returncode else None
+    note = f"{(time.monotonic() - start_s) / 60:.1f} minutes" + (f", and {fault}" if fault else "")
+    passed, failed = files_of(step, paths["out"])
+    failed.unlink(missing_ok=True)
+    (failed if fault else passed).write_text(f"$ python -m {line.strip()}\n{result.stdout.strip()}\n({note})\n")
+    return fault
+
+
+def files_of(step: Step, out: Path) -> tuple[Path, Path]:
+    """For the step's output, if it passed and if it failed."""
+    return out / f"{step.name}.txt", out / f"{step.name}.failed.txt"
 
 
 def main() -> None:
@@ -73,12 +77,12 @@ def main() -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     paths, faults, sections = paths_of(options), [], []
     for page, step in steps:
-        file = options.out / f"{step.name}.txt"
-        if step.name in options.only and not file.exists():
+        passed, failed = files_of(step, options.out)
+        if step.name in options.only and not passed.exists():
             print(f"== {step.name}", flush=True)
             if fault := run(step, paths, options.quick):
-                faults.append(f"No figures from {step.name}: {fault}.")
-        if file.exists():
+                faults.append(f"The benchmark {step.name} failed: {fault}.")
+        for file in filter(Path.exists, (passed, failed)):
             sections.append(f"## {step.name}, for docs/{page}\n\n```\n{file.read_text()}```\n")
     (options.out / "figures.md").write_text("\n".join(sections))
     print(f"The figures are in {options.out / 'figures.md'}.")

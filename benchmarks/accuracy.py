@@ -15,8 +15,8 @@ from pathlib import Path
 
 import tandem
 from benchmarks.drives import DRIVES, TRAINED_SHARE, held_out, human_labels, oracle_labels, video
+from benchmarks.markdown import print_table
 from tandem.reports.evaluation import evaluate
-from tandem.reports.text import table
 from tandem.runtime.model import Model
 from tandem.scoring.precision import ROAD_GROUPS, ap50
 from tandem.training.settings import ROAD_USERS
@@ -44,19 +44,18 @@ def group_cells(model: Model, video_file: Path, label_file: Path) -> list[str]:
     return [f"{scores[name]:.3f} ({result.group_boxes[name]})" if name in scores else "-" for name in ROAD_GROUPS]
 
 
-def drive_table(data: Path, models: dict[str, Model]) -> str:
+def print_drives(data: Path, models: dict[str, Model]) -> None:
     """Each drive against the oracle and against human labels."""
-    rows = [["drive", "oracle: vehicles", "people", "human: vehicles", "people"]]
+    rows = []
     for drive, model in models.items():
         labels = (oracle_labels(data, drive), human_labels(data, drive))
         rows.append([drive, *(cell for each in labels for cell in group_cells(model, video(data, drive), each))])
-    return table(rows)
+    print_table(["Drive", "Oracle: vehicles", "people", "Human: vehicles", "people"], rows)
 
 
 def short(data: Path, out: Path, minutes: float, drives: Sequence[str]) -> None:
     """One bundle for each drive."""
-    rows = [["drive", "class", "seconds", "default", "AP50", "exit1", "exit2", "exit3"]]
-    models = {}
+    rows, models = [], {}
     for drive in drives:
         seconds = "-" if (out / drive).exists() else f"{train([video(data, drive)], out / drive, minutes):.0f}"
         model = models[drive] = tandem.load(out / drive)
@@ -65,7 +64,8 @@ def short(data: Path, out: Path, minutes: float, drives: Sequence[str]) -> None:
         scores = {each.name: f"{each.class_ap50[MAIN_CLASSES[drive]]:.3f}" for each in result.strategies}
         default = model.default_strategy.name
         rows.append([drive, MAIN_CLASSES[drive], seconds, default, scores[default], *scores.values()])
-    print(table(rows), drive_table(data, models), sep="\n\n")
+    print_table(["Drive", "Class", "Seconds", "Default", "AP50", "exit1", "exit2", "exit3"], rows)
+    print_drives(data, models)
 
 
 def mixed_inputs(data: Path) -> list[object]:
@@ -80,14 +80,16 @@ def long(data: Path, out: Path, minutes: float) -> None:
     if not (out / "mixed").exists():
         options = ["--size", "512x288", "--classes", ",".join(ROAD_USERS)]
         seconds = train([*mixed_inputs(data), *options], out / "mixed", minutes)
-        print(f"Trained in {seconds:.0f} s")
+        print(f"Trained in {seconds:.0f} s.")
     model = tandem.load(out / "mixed")
+    print(f"It learnt from {model.manifest.origin['training frames']} frames.\n")
     samples = [sample for each in DRIVES for sample in held_out(video(data, each), oracle_labels(data, each))]
-    rows = [[f"all {len(samples)} frames", *ROAD_GROUPS]]
+    rows = []
     for name in (each.name for each in model.manifest.strategies if each.kind == "local"):
         scores = ap50([model.detect(image, name) for image, _ in samples], [each for _, each in samples], ROAD_GROUPS)
         rows.append([name + " *" * (name == model.default_strategy.name), *(f"{each:.3f}" for each in scores.values())])
-    print(table(rows), drive_table(data, dict.fromkeys(DRIVES, model)), sep="\n\n")
+    print_table([f"All {len(samples)} frames", *ROAD_GROUPS], rows)
+    print_drives(data, dict.fromkeys(DRIVES, model))
 
 
 def main() -> None:

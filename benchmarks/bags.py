@@ -1,12 +1,10 @@
 """Times `tandem detect` on bags beside the same frames as a video, and the reading of a few chosen frames.
 
-python -m benchmarks.bags VIDEO BUNDLE [--frames 100 1000]
+python -m benchmarks.bags VIDEO BUNDLE [--frames 50 600]
 """
 
 import argparse
 import itertools
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -16,19 +14,13 @@ from pathlib import Path
 import cv2
 
 from benchmarks.markdown import print_table
+from benchmarks.processes import cost_of
 from tandem.core.frame import Image
 from tandem.reports.video import VideoWriter
 from tandem.sources.inputs import open_source
 from tests.sources.bags import compressed, raw, stamp_of, write_bag
 
 SIZE, FPS, CHOSEN = (1280, 720), 15, 10
-# The command reports its own peak, since the one that `wait4` gives includes this process's.
-DETECT = """
-import atexit, time
-from tandem.cli.main import main
-atexit.register(lambda: print(time.process_time(), open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
-main()
-"""
 JPEG = partial(compressed, suffix=".jpg", layout="jpeg")
 BAGS = {  # form, storage, packing
     "mcap, bgr8": (raw, "MCAP", "NONE"),
@@ -61,14 +53,11 @@ def write(kind: str, video: Path, count: int, folder: Path) -> Path:
 def measure(path: Path, bundle: Path, count: int) -> list[str]:
     """The input's size, what `detect` takes, and the time to open it and read CHOSEN frames."""
     size = sum(each.stat().st_size for each in path.parent.rglob("*"))
-    options = ["--bundle", bundle, "--out", path.with_name("out.json"), "--threads", "1"]
-    started_s = time.monotonic()
-    printed = subprocess.check_output([sys.executable, "-c", DETECT, "detect", path, *options], text=True)
-    wall_s, started_s = time.monotonic() - started_s, time.monotonic()
+    cost = cost_of("detect", path, "--bundle", bundle, "--out", path.with_name("out.json"), "--threads", "1")
+    start_s = time.monotonic()
     assert len(list(open_source(path).frames([each * count // CHOSEN for each in range(CHOSEN)]))) == CHOSEN
-    chosen_s = time.monotonic() - started_s
-    cpu_s, peak_kb = map(float, printed.split()[-2:])
-    return [f"{size / 1e6:,.0f}", f"{wall_s:.1f}", f"{cpu_s:.1f}", f"{peak_kb / 1024:.0f}", f"{chosen_s:.2f}"]
+    chosen_s = time.monotonic() - start_s
+    return [f"{size / 1e6:,.0f}", f"{cost.wall_s:.1f}", f"{cost.cpu_s:.1f}", f"{cost.peak_mb:.0f}", f"{chosen_s:.2f}"]
 
 
 def main() -> None:
@@ -76,7 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("video", type=Path)
     parser.add_argument("bundle", type=Path)
-    parser.add_argument("--frames", type=int, nargs="+", default=[100, 1000])
+    parser.add_argument("--frames", type=int, nargs="+", default=[50, 600], help=f"each at least {CHOSEN}")
     options = parser.parse_args()
     rows = []
     for count, kind in itertools.product(options.frames, ["H.264 video", *BAGS]):

@@ -95,12 +95,12 @@ def main() -> None:
     parser.add_argument("bundle", nargs="?", type=Path)
     path = parser.parse_args().bundle
     speeds = paper_rows() | tandem_rows(measured_bundle(path) if path else shipped_detector())
-    rows = [["Times real time", *(f"{count} vehicles" for count in FLEETS), "CPU ms a vehicle-second"]]
+    rows = []
     for name, row in speeds.items():
         costs = " ".join(f"{1e3 / each / count:.3f}" for each, count in zip(row, FLEETS, strict=True))
         rows.append([name, *(f"{each:,.0f}" for each in row), costs])
     verdict = "met" if speeds["paper, server-only"][0] >= WANTED else "MISSED"
-    print_table(rows[0], rows[1:])
+    print_table(["Times real time", *(f"{count} vehicles" for count in FLEETS), "CPU ms a vehicle-second"], rows)
     print(f"The target of {WANTED} times with ten vehicles is {verdict}.")
 
 

@@ -22,8 +22,9 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.edge import serve
-from benchmarks.live import shape, started
+from benchmarks.live import shape
 from benchmarks.markdown import print_table
+from benchmarks.processes import started
 from tandem.bundle.folder import Bundle
 from tandem.bundle.profile import Profile
 from tandem.cell.running import run
@@ -168,7 +169,7 @@ def main() -> None:
     profile = measured_here(held, Model(bundle, threads=1), frames_of(arguments.video))
     jpegs = [each.name for each in held.rungs if each.codec and manifest.codecs[each.codec].kind == "jpeg"]
     jpeg = min(jpegs, key=lambda name: profile.strategies[name].bytes)
-    rows = [["", "Live", "Each frame", "Each second"]]
+    rows = []
     for name, case in CASES.items():
         requirements = Requirements(strategy="" if case.is_auto else jpeg, max_exit=first)
         link_mbps = profile.strategies[jpeg].bytes * 8e-6 * VEHICLES * SETTINGS.tasks_per_s / case.link_load
@@ -181,7 +182,7 @@ def main() -> None:
             columns.append(run(cell, selectors, (WARM_S + arguments.seconds) * each_second).means(WARM_S * each_second))
         columns.insert(0, live(arguments, requirements, case.sleep_ms, link_mbps, cell.phases.tolist()))
         rows += [[f"{name}: {figure}", *(f"{each[figure]:.4g}" for each in columns)] for figure in FIGURES]
-    print_table(rows[0], rows[1:])
+    print_table(["", "Live", "Each frame", "Each second"], rows)
     print("The last two columns are simulated, with a decision for each frame and for each second.")
 
 

@@ -9,7 +9,7 @@ Each pixel codec is given its best size and quality.
 import argparse
 import math
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 from itertools import product
@@ -18,23 +18,26 @@ from typing import NamedTuple
 
 import av
 import cv2
+import numpy as np
 
 import tandem
 from benchmarks.drives import SMOOTH_DRIVES, held_out, oracle_labels, video
+from benchmarks.markdown import print_table
 from tandem.coding.h264 import H264Coder, H264Decoder, H264Encoder
 from tandem.coding.jpeg import JpegCoder
 from tandem.core.answers import Detections
 from tandem.core.frame import Image
 from tandem.core.strategy import Strategy
-from tandem.reports.text import table
 from tandem.runtime.detect import fitted_size, resize
 from tandem.runtime.model import Model
 from tandem.scoring.precision import ROAD_GROUPS, ap50
+from tandem.scoring.truth import Truth
 from tandem.sources.inputs import open_source
 
 KEPT_SHARE = 0.95
 SCALES = (1.0, 0.75, 0.5)
 
+Sample = tuple[Image, Truth]
 Coded = Iterator[tuple[Image, int]]  # each picture after decoding, and its bytes
 
 
@@ -100,20 +103,41 @@ def bytes_at(points: Sequence[Point], wanted_ap50: float) -> float | None:
     return None
 
 
-def comparison(points: dict[str, list[Point]], wanted_ap50: float) -> str:
-    """A table of the bytes that each codec needs for an AP50."""
-    needed = {name: bytes_at(each, wanted_ap50) for name, each in points.items()}
-    rows = [["codec", "bytes", "fewer than H.264", "fewer than JPEG"]]
+def print_comparison(points: dict[str, list[Point]], wanted_ap50: float) -> None:
+    """The bytes that each codec needs for an AP50."""
+    needed, rows = {name: bytes_at(each, wanted_ap50) for name, each in points.items()}, []
     for name, size in needed.items():
         ratios = [f"{needed[rival] / size:.1f}x" if size and needed[rival] else "-" for rival in ("H.264", "JPEG")]
         rows.append([name, f"{size:,.0f}" if size else "not reached", *ratios])
-    return table(rows)
+    print_table(["Codec", f"Bytes at AP50 {wanted_ap50:.3f}", "Fewer than H.264", "Fewer than JPEG"], rows)
 
 
-def measure(model: Model, data: Path, frames: int | None) -> tuple[float, dict[str, list[Point]]]:
+def print_streams(model: Model, strategies: Iterable[Strategy], drives: Sequence[Sequence[Sample]]) -> None:
+    """What coding a frame by the one before saves, and the time from the trunk's tensors to the payload."""
+
+    def row(strategy: Strategy) -> list[str]:
+        figures = []
+        for drive in drives:
+            streams = model.streams()
+            for image, _ in drive:
+                alone, work = model.begin(image), model.begin(image, streams)
+                sizes = len(alone.encode(strategy)), len(work.encode(strategy))
+                figures.append((*sizes, work.step_ms[f"encode:{strategy.codec}"]))
+        (key_bytes, stream_bytes, _), encode_ms = np.mean(figures, 0), np.median(figures, 0)[2]
+        saved = 1 - stream_bytes / key_bytes
+        return [strategy.name, f"{key_bytes:,.0f}", f"{stream_bytes:,.0f}", f"{saved:.0%}", f"{encode_ms:.2f}"]
+
+    print_table(["Strategy", "Bytes of a key frame", "In a stream", "Saved", "The coder's ms"], map(row, strategies))
+
+
+def smooth_drives(data: Path, frames: int | None, names: Sequence[str] = SMOOTH_DRIVES) -> dict[str, list[Sample]]:
+    """The last quarter of each, or its first frames, with the oracle's boxes."""
+    return {each: list(held_out(video(data, each), oracle_labels(data, each), frames)) for each in names}
+
+
+def measure(model: Model, data: Path, drives: Sequence[Sequence[Sample]]) -> tuple[float, dict[str, list[Point]]]:
     """The uncoded AP50, and each codec's points."""
     task, whole = model.manifest.task, next(each.tail for each in model.manifest.strategies if each.tail)
-    drives = [list(held_out(video(data, each), oracle_labels(data, each), frames)) for each in SMOOTH_DRIVES]
     rates_fps = [open_source(video(data, each)).fps or 0 for each in SMOOTH_DRIVES]
     samples = [sample for drive in drives for sample in drive]
 
@@ -157,11 +181,13 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--frames", type=int, help="cut each drive short, for a try")
     options = parser.parse_args()
-    uncoded, points = measure(tandem.load(options.bundle), options.data, options.frames)
-    rows = [["codec", "setting", "bytes", "AP50"]]
-    rows += [[name, p.setting, f"{p.bytes:,.0f}", f"{p.ap50:.3f}"] for name in points for p in sorted(points[name])]
-    print(table(rows), f"\n\nUncoded AP50 {uncoded:.3f}. Bytes at {KEPT_SHARE * uncoded:.3f}:\n")
-    print(comparison(points, KEPT_SHARE * uncoded))
+    model, drives = tandem.load(options.bundle), list(smooth_drives(options.data, options.frames).values())
+    uncoded, points = measure(model, options.data, drives)
+    rows = ([name, p.setting, f"{p.bytes:,.0f}", f"{p.ap50:.3f}"] for name in points for p in sorted(points[name]))
+    print_table(["Codec", "Setting", "Bytes", "AP50"], rows)
+    print(f"Uncoded, the AP50 is {uncoded:.3f}.\n")
+    print_comparison(points, KEPT_SHARE * uncoded)
+    print_streams(model, (each for each in model.manifest.strategies if each.kind == "split"), drives)
 
 
 if __name__ == "__main__":

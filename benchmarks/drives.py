@@ -16,6 +16,7 @@ TRAINED_SHARE = 0.7
 HELD_OUT_FROM = 0.75
 SMOOTH_DRIVES = ("eth_sunnyday", "kitti_0000", "kitti_raw_residential", "korea_dusk", "udacity_highway")  # 10+ fps
 DRIVES = (*SMOOTH_DRIVES, "camvid_0001TP", "camvid_0006R0", "camvid_0016E5", "camvid_Seq05VD")
+HUMAN = {"kitti_0000": "vehicles", "eth_sunnyday": "people"}  # what people labelled there
 
 
 def video(data: Path, drive: str) -> Path:

@@ -15,14 +15,17 @@ import statistics
 import tempfile
 import time
 import timeit
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.edge import TIMEOUT_S, encode, serve
+from benchmarks.markdown import print_table
+from benchmarks.processes import started
 from tandem.bundle.folder import Bundle
 from tandem.core.strategy import Strategy
 from tandem.edge import gpu
@@ -31,7 +34,6 @@ from tandem.link import fleet, wire
 from tandem.link.client import GrpcTransport
 from tandem.link.transport import Completion
 from tandem.link.wire import Reply, Request, Status
-from tandem.reports.text import table
 from tandem.runtime.model import Model
 
 FPS = 15
@@ -67,8 +69,8 @@ def standing_in(message: bytes, bundle: Bundle, strategies: dict[bytes, Strategy
     return {tail_id: stand_in for tail_id, each in strategies.items() if bundle.manifest.heavy_graphs(each)}
 
 
-def one_frame(folder: str, requests: dict[str, list[bytes]], large_model: str) -> str:
-    """The median ms of the bare large model, from pixels on the GPU, and of the edge, from payload to reply."""
+def one_frame(folder: str, requests: dict[str, list[bytes]], large_model: str) -> None:
+    """Prints the median ms of the bare large model, from pixels on the GPU, and of the edge, from payload to reply."""
     import torch
     import transformers
 
@@ -82,13 +84,12 @@ def one_frame(folder: str, requests: dict[str, list[bytes]], large_model: str) -
     pixels = torch.randn(1, 3, 2 * model.manifest.task.height, 2 * model.manifest.task.width, device="cuda")
     with torch.inference_mode():
         eager_ms = median_ms(lambda: (eager(pixels), torch.cuda.synchronize()))
-    rows = [["one frame", "median ms", "times faster", "ms for a batch of 16"]]
-    rows.append(["eager PyTorch", f"{eager_ms:.2f}", "1", "-"])
+    rows = [["eager PyTorch", f"{eager_ms:.2f}", "1", "-"]]
     for name, messages in requests.items():
         if batched := model.batched(strategy := model.manifest.strategy(name)):
             ms = median_ms(partial(model.finish, strategy, Request.decode(messages[0]).payload))
             rows.append([name, f"{ms:.2f}", f"{eager_ms / ms:.1f}", f"{batched.batch_ms(16):.1f}"])
-    return table(rows)
+    print_table(["One frame", "Median ms", "Times faster", "A batch of 16, ms"], rows)
 
 
 def drive(
@@ -126,18 +127,14 @@ def drive(
 
 def many_vehicles(
     folder: str, messages: Sequence[bytes], counts: Sequence[int], seconds: float, on_gpu: gpu.OnGpu
-) -> str:
+) -> Iterator[list[str]]:
     """Latency and the share that is answered, for each number of vehicles."""
-    context = multiprocessing.get_context("spawn")
-    rows = [["vehicles", "answered", "least served", "server: median ms", "p99", "round trip", "p99", "CPU ms"]]
-    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(SENDING_PROCESSES, context) as pool:
-        home = Path(scratch, "fleet")
+    with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()), "fleet")
         settings = EdgeSettings(bundle=folder, listen="127.0.0.1:0", credentials=str(fleet.init(home)))
         vehicles = [str(fleet.enrol(home, str(number))) for number in range(max(counts))]
-        pipe, far_end = context.Pipe()
-        server = context.Process(target=serve, args=(settings, far_end, on_gpu), daemon=True)
-        server.start()
-        far_end.close()
+        pipe = stack.enter_context(started(partial(serve, on_gpu=on_gpu), settings))
+        pool = stack.enter_context(ProcessPoolExecutor(SENDING_PROCESSES, multiprocessing.get_context("spawn")))
         list(pool.map(time.sleep, [1] * SENDING_PROCESSES))  # starts them all
         edge = f"127.0.0.1:{pipe.recv()}"
 
@@ -156,10 +153,7 @@ def many_vehicles(
                 *np.percentile(round_trips_ms[answered], [50, 99]),
             ]
             times_ms.append((server_cpu_s() - cpu_s) * 1e3 / (count * FPS * (seconds + SETTLING_S)))
-            rows.append([str(count), *(f"{each:.1%}" for each in shares), *(f"{each:.2f}" for each in times_ms)])
-        pipe.send(False)
-        server.join()
-    return table(rows)
+            yield [str(count), *(f"{each:.1%}" for each in shares), *(f"{each:.2f}" for each in times_ms)]
 
 
 def main() -> None:
@@ -176,9 +170,10 @@ def main() -> None:
     requests = encode(options.bundle, options.video, 60)
     messages = requests[options.strategy]
     on_gpu = partial(standing_in, messages[0]) if options.stand_in else gpu.on_gpu
-    print(many_vehicles(options.bundle, messages, options.vehicles, options.seconds, on_gpu), flush=True)
+    head = ["Vehicles", "Answered", "Least served", "Server: median ms", "p99", "Round trip", "p99", "CPU ms"]
+    print_table(head, many_vehicles(options.bundle, messages, options.vehicles, options.seconds, on_gpu))
     if options.large_model and not options.stand_in:
-        print("\n" + one_frame(options.bundle, requests, options.large_model))
+        one_frame(options.bundle, requests, options.large_model)
 
 
 if __name__ == "__main__":

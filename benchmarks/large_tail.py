@@ -11,11 +11,13 @@ count among its settings.
 """
 
 import argparse
+import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 
 import cv2
@@ -23,14 +25,24 @@ import numpy as np
 import torch
 
 from benchmarks.accuracy import mixed_inputs, train
-from benchmarks.coding import Coded, Point, comparison, streamed, through_h264, through_jpeg
-from benchmarks.drives import SMOOTH_DRIVES, held_out, human_labels, oracle_labels, video
+from benchmarks.coding import (
+    Coded,
+    Point,
+    print_comparison,
+    print_streams,
+    smooth_drives,
+    streamed,
+    through_h264,
+    through_jpeg,
+)
+from benchmarks.drives import HUMAN, SMOOTH_DRIVES, held_out, human_labels, video
+from benchmarks.markdown import print_table
 from tandem.bundle.folder import Bundle
 from tandem.core.answers import Detections
 from tandem.core.frame import Image
+from tandem.core.strategy import Strategy
 from tandem.models.accelerated import on_gpu
 from tandem.models.hardware import best_device
-from tandem.reports.text import table
 from tandem.runtime.detect import DetectTask, fitted_size
 from tandem.runtime.model import Model
 from tandem.scoring.precision import ROAD_GROUPS, ap50
@@ -43,8 +55,8 @@ LABELLED_SIZE = (1333, 576)
 SCALES = (0.75, 0.5, 0.375)  # of the labelled size
 BATCH = 16
 CODECS = {"features": "large tail", "h264": "H.264", "jpeg": "JPEG"}
-HUMAN = {"kitti_0000": "vehicles", "eth_sunnyday": "people"}  # what people labelled there
 
+Through = Callable[[Sequence[Image], float], Coded]
 Results = dict[str, list[tuple[Detections, int]]]  # for each drive, each frame's answer and bytes
 
 
@@ -63,7 +75,7 @@ class WholeModel:
         self._detector = LargeDetector(name, task, 1).eval().to(best_device(), memory_format=torch.channels_last)
 
     @torch.no_grad()
-    def answers(self, through: Callable[[Sequence[Image], float], Coded]) -> list[tuple[Detections, int]]:
+    def answers(self, through: Through) -> list[tuple[Detections, int]]:
         """Each frame's boxes and bytes, after a codec."""
         pictures, sizes = zip(*through(self._pictures, self._fps), strict=True)
         with torch.autocast("cuda", enabled=torch.cuda.is_available()):
@@ -73,82 +85,88 @@ class WholeModel:
         return [(self._task.answer(reply, self._source_size), size) for reply, size in zip(replies, sizes, strict=True)]
 
 
+def rivals(most: int | None) -> Iterator[tuple[str, str, Through]]:
+    """Each codec's name, setting and function; at most that many settings of each."""
+    yield "uncoded", "", lambda pictures, _: ((each, each.nbytes) for each in pictures)
+    for scale, crf in list(product(SCALES, (23, 27, 30, 33, 36)))[:most]:
+        yield "H.264", f"x{scale} crf {crf}", partial(through_h264, scale=scale, crf=crf)
+    for scale, quality in list(product(SCALES, (10, 15, 22, 32, 50)))[:most]:
+        yield "JPEG", f"x{scale} q {quality}", partial(through_jpeg, scale=scale, quality=quality)
+
+
+def results_of(
+    model: Model, rungs: Sequence[Strategy], frames: dict[str, list[Image]], options: argparse.Namespace
+) -> Iterator[tuple[str, str, Results]]:
+    """The codec, the setting and the results of each of the bundle's strategies, and then of each rival."""
+    for rung in rungs:
+        codec = CODECS[model.manifest.codecs[rung.codec].kind] if rung.codec else "local"
+        yield codec, rung.name, {drive: streamed(model, rung, images) for drive, images in frames.items()}
+    if options.rivals == 0:
+        return
+    wholes = [
+        WholeModel(model.bundle, options.large_model, images, open_source(video(options.data, drive)).fps)
+        for drive, images in frames.items()
+    ]
+    with ThreadPoolExecutor(len(wholes) if torch.cuda.is_available() else 1) as pool:
+        for codec, setting, through in rivals(options.rivals):
+            answers = pool.map(partial(WholeModel.answers, through=through), wholes)
+            yield codec, setting, dict(zip(frames, answers, strict=True))
+
+
+def compare(model: Model, options: argparse.Namespace) -> None:
+    """Prints the tables."""
+    data, manifest = options.data, model.manifest
+    drives = smooth_drives(data, options.frames, options.drive or SMOOTH_DRIVES)
+    truths = [truth for samples in drives.values() for _, truth in samples]
+    human = {
+        drive: [
+            in_classes(truth, manifest.task.classes)
+            for _, truth in held_out(video(data, drive), human_labels(data, drive), options.frames)
+        ]
+        for drive in HUMAN
+        if drive in drives
+    }
+    points: dict[str, list[Point]] = defaultdict(list)
+
+    def row(codec: str, setting: str, results: Results) -> list[str]:
+        answers = {drive: [answer for answer, _ in each] for drive, each in results.items()}
+        groups = ap50([answer for each in answers.values() for answer in each], truths, ROAD_GROUPS)
+        mean_bytes = statistics.fmean(size for each in results.values() for _, size in each)
+        points[codec].append(point := Point(mean_bytes, statistics.fmean(groups.values()), setting))
+        scores = [point.ap50, *(groups.get(each, math.nan) for each in ROAD_GROUPS)]
+        scores += [ap50(answers[drive], each, ROAD_GROUPS)[HUMAN[drive]] for drive, each in human.items()]
+        return [codec, setting, f"{mean_bytes:,.0f}", *(f"{each:.3f}" for each in scores)]
+
+    large = [each for each in manifest.strategies if each.tail == BOXES]
+    rungs = list(map(manifest.strategy, options.strategy)) if options.strategy else [model.default_strategy, *large]
+    frames = {drive: [image for image, _ in samples] for drive, samples in drives.items()}
+    head = ["Codec", "Setting", "Bytes", "AP50", *ROAD_GROUPS, *(f"Human: {HUMAN[each]}" for each in human)]
+    print_table(head, starmap(row, results_of(model, rungs, frames, options)))
+    print_comparison({name: points[name] for name in CODECS.values()}, WANTED_AP50)
+    print_streams(model, (each for each in rungs if each.codec), list(drives.values()))
+    print(f"The bundle's parts have {sum(map(len, model.bundle.parts.values())) / 1e6:.0f} MB.")
+
+
 def main() -> None:
     """Runs the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("bundle", type=Path)
     parser.add_argument("data", type=Path)
-    parser.add_argument(
-        "--large-model", default="facebook/detr-resnet-50", help="the one that the bundle's tail is from"
-    )
-    parser.add_argument("--no-rivals", action="store_true", help="only the bundle's own strategies")
-    parser.add_argument("--strategy", action="append", help="only this one of those; may be repeated")
+    parser.add_argument("--large-model", default="facebook/detr-resnet-50", help="the one that the tail is from")
+    parser.add_argument("--rivals", type=int, metavar="N", help="at most N settings of H.264 and of JPEG")
+    parser.add_argument("--no-rivals", dest="rivals", action="store_const", const=0, help="only the bundle's own")
+    parser.add_argument("--strategy", action="append", help="only this one of the bundle's; may be repeated")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--onto", type=Path, help="the bundle of `benchmarks.accuracy long`")
     parser.add_argument("--minutes", type=float, default=7.0, help="for the graft")
+    parser.add_argument("--drive", action="append", choices=SMOOTH_DRIVES, help="only this one; may be repeated")
     parser.add_argument("--frames", type=int, help="cut each drive short, for a try")
     options = parser.parse_args()
     if options.onto and not options.bundle.exists():
         grafting = ["--onto", options.onto, "--large-tail", options.large_model]
-        print(f"Grafted in {train([*mixed_inputs(options.data), *grafting], options.bundle, options.minutes):.0f} s")
-    data, model = options.data, (on_gpu() or Model)(Bundle.open(options.bundle), threads=options.threads)
-    drives = {
-        each: list(held_out(video(data, each), oracle_labels(data, each), options.frames)) for each in SMOOTH_DRIVES
-    }
-    human = {
-        each: [
-            in_classes(truth, model.manifest.task.classes)
-            for _, truth in held_out(video(data, each), human_labels(data, each), options.frames)
-        ]
-        for each in HUMAN
-    }
-    rows = [["codec", "setting", "bytes", "AP50", *ROAD_GROUPS, *(f"human: {group}" for group in HUMAN.values())]]
-    points: dict[str, list[Point]] = {}
-
-    def add(codec: str, setting: str, results: Results) -> None:
-        answers = {drive: [answer for answer, _ in each] for drive, each in results.items()}
-        truths = [truth for samples in drives.values() for _, truth in samples]
-        scores = list(ap50([answer for drive in drives for answer in answers[drive]], truths, ROAD_GROUPS).values())
-        point = Point(
-            statistics.fmean(size for each in results.values() for _, size in each), statistics.fmean(scores), setting
-        )
-        scores += [ap50(answers[drive], human[drive], ROAD_GROUPS)[group] for drive, group in HUMAN.items()]
-        rows.append([codec, setting, f"{point.bytes:,.0f}", *(f"{each:.3f}" for each in (point.ap50, *scores))])
-        points.setdefault(codec, []).append(point)
-
-    rungs = [model.default_strategy, *(each for each in model.manifest.strategies if each.tail == BOXES)]
-    for strategy in map(model.manifest.strategy, options.strategy) if options.strategy else rungs:
-        results = {name: streamed(model, strategy, [image for image, _ in each]) for name, each in drives.items()}
-        add(CODECS[model.manifest.codecs[strategy.codec].kind] if strategy.codec else "local", strategy.name, results)
-    if not options.no_rivals:
-        wholes = {
-            name: WholeModel(
-                model.bundle, options.large_model, [image for image, _ in each], open_source(video(data, name)).fps
-            )
-            for name, each in drives.items()
-        }
-        rivals = [("uncoded", "", lambda pictures, _: ((each, each.nbytes) for each in pictures))]
-        rivals += [
-            ("H.264", f"x{s} crf {crf}", partial(through_h264, scale=s, crf=crf))
-            for s, crf in product(SCALES, (23, 27, 30, 33, 36))
-        ]
-        rivals += [
-            ("JPEG", f"x{s} q {q}", partial(through_jpeg, scale=s, quality=q))
-            for s, q in product(SCALES, (10, 15, 22, 32, 50))
-        ]
-        with ThreadPoolExecutor(len(wholes)) as pool:
-            for codec, setting, through in rivals:
-                add(
-                    codec,
-                    setting,
-                    dict(
-                        zip(
-                            wholes, pool.map(partial(WholeModel.answers, through=through), wholes.values()), strict=True
-                        )
-                    ),
-                )
-    print(table(rows), f"\n\nBytes at AP50 {WANTED_AP50}:\n")
-    print(comparison({name: points.get(name, []) for name in CODECS.values()}, WANTED_AP50))
+        seconds = train([*mixed_inputs(options.data), *grafting], options.bundle, options.minutes)
+        print(f"Grafted in {seconds:.0f} s.\n")
+    compare((on_gpu() or Model)(Bundle.open(options.bundle), threads=options.threads), options)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import functools
 import json
 import multiprocessing
 import os
+import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -37,6 +38,8 @@ from tandem.training.settings import ROAD_USERS
 from tandem.training.weights import Weights
 
 TASK = TaskSpec(kind="detect", classes=ROAD_USERS, class_ids=(1, 2, 3, 4, 6, 8), width=512, height=288)
+SCORES = ("ap50", "vehicles", "people", "human vehicles", "human people")  # the keys that `scores` may give
+GATE_SHARE = 0.2  # of a window, from its end, which is held out for the gate
 _TUNING = (0.52, 0.56, TRAINED_SHARE)  # training ends, scoring begins, scoring ends
 
 Row = dict[str, Any]
@@ -161,9 +164,8 @@ def add_row(file: Path, row: Row) -> None:
     """Appends a result in one write, so that several processes may share the file."""
     with file.open("a") as lines:
         lines.write(json.dumps(row) + "\n")
-    print(
-        json.dumps({key: round(each, 3) if isinstance(each, float) else each for key, each in row.items()}), flush=True
-    )
+    rounded = {key: round(each, 3) if isinstance(each, float) else each for key, each in row.items()}
+    print(json.dumps(rounded), file=sys.stderr, flush=True)
 
 
 def missing(file: Path, cases: Iterable[Row]) -> list[Row]:
@@ -181,10 +183,14 @@ def workers(options: Options) -> ProcessPoolExecutor:
 
 
 def wait_for(jobs: Iterable[Future[Any]]) -> None:
-    """Waits for all. One that fails is shown, and doesn't cost the others' results."""
+    """Waits for all. One that fails is shown, and ends the run only once the others have their results."""
+    failures = 0
     for job in as_completed(jobs):
         if error := job.exception():
             traceback.print_exception(error)
+            failures += 1
+    if failures:
+        raise SystemExit(f"{failures} of the jobs failed. Run it again for those, or with --report for the others.")
 
 
 def spread(values: Sequence[float]) -> str:

@@ -17,11 +17,11 @@ import torch
 from benchmarks import learning
 from benchmarks.drives import HELD_OUT_FROM, TRAINED_SHARE
 from benchmarks.learning import TASK
+from benchmarks.markdown import print_table
 from tandem import sample
 from tandem.bundle.folder import Bundle
 from tandem.cloud.gate import judge
 from tandem.cloud.gate_settings import GateSettings
-from tandem.reports.text import table
 from tandem.runtime.model import Model
 from tandem.scoring.labels import read_labels
 from tandem.sources.inputs import open_source
@@ -31,7 +31,6 @@ from tandem.training.retrain_settings import RetrainSettings
 from tandem.training.retraining import retrain
 
 _TRUTH = "Gazebo's truth"
-_HELD_OUT_SHARE = 0.2
 
 
 def frames_in(light: str) -> tuple[list[Example], list[Example]]:
@@ -40,7 +39,7 @@ def frames_in(light: str) -> tuple[list[Example], list[Example]]:
     frames = source.frames(list(sample.FRAMES[light]))
     examples = [learning.example(frame, labels.truth(source, frame)) for frame in frames]
     end = round(TRAINED_SHARE * len(examples))
-    held_out = round((1 - _HELD_OUT_SHARE) * end)
+    held_out = round((1 - learning.GATE_SHARE) * end)
     window = examples[: held_out - sample.FPS : 2] + learning.validating(examples[held_out:end:2])
     return window, examples[round(HELD_OUT_FROM * len(examples)) :]
 
@@ -73,7 +72,7 @@ def main() -> None:
 
     bundles = {"learnt by day": first, f"after a window at dusk ({update.manifest.origin['update']} update)": update}
     rows = [[name, ap50(each, day_scored), ap50(each, dusk_scored)] for name, each in bundles.items()]
-    print(table([["Bundle", "AP50 by day", "AP50 at dusk"], *rows]))
+    print_table(["Bundle", "AP50 by day", "AP50 at dusk"], rows)
     print(f"The gate: {verdict.reason()}")
     print(f"CPU time: {time.process_time():.0f} s")
 

@@ -9,13 +9,11 @@ quickest: the rows are `auto`, and the most accurate strategy of each kind whose
 """
 
 import argparse
-import multiprocessing
 import queue
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -23,6 +21,7 @@ import numpy as np
 
 from benchmarks.edge import serve
 from benchmarks.markdown import print_table
+from benchmarks.processes import started
 from tandem.bundle.folder import Bundle
 from tandem.core.frame import Frame, Image
 from tandem.edge.settings import EdgeSettings
@@ -58,18 +57,6 @@ def shape(edge_port: int, trace: Trace, rtt_ms: float, pipe: Connection) -> None
         pipe.recv()
         pipe.send(shaper.uplink.carried_bytes)
         pipe.recv()
-
-
-@contextmanager
-def started(job: Callable[..., None], *arguments: object) -> Iterator[Connection]:
-    """A pipe to the job, in a process of its own."""
-    pipe, far_end = multiprocessing.Pipe()
-    process = multiprocessing.get_context("spawn").Process(target=job, args=(*arguments, far_end), daemon=True)
-    process.start()
-    far_end.close()
-    yield pipe
-    pipe.send(False)
-    process.join()
 
 
 def software_ms(drive: Drive, request: bytes, edge_port: int, credentials: str, rtt_ms: float) -> dict[str, float]:
@@ -169,7 +156,7 @@ def main() -> None:
     )
     drive = Drive(bundle, shots, [judge], times_for("vehicle", "here", bundle), times_for("edge", "here", bundle))
     images = [each.image for each in source.frames([shot.index for shot in shots])]
-    rows, worst = [["", "Live", "Virtual", "Apart"]], 0.0
+    rows, worst = [], 0.0
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch, "fleet")
         common = {"bundle": arguments.bundle, "state_folder": scratch}
@@ -190,7 +177,7 @@ def main() -> None:
                     rows.append([f"{name}: {figure}", f"{real[figure]:.5g}", f"{virtual:.5g}", f"{apart:+.1%}"])
                     worst = max(worst, abs(apart))
     verdict = "met" if worst <= WANTED_SHARE else "MISSED"
-    print_table(rows[0], rows[1:])
+    print_table(["", "Live", "Virtual", "Apart"], rows)
     print(f"At most {worst:.1%} apart; the target of {WANTED_SHARE:.0%} is {verdict}.")
 
 

@@ -19,12 +19,12 @@ import numpy as np
 from benchmarks import learning
 from benchmarks.drives import SMOOTH_DRIVES
 from benchmarks.learning import TASK, Options, Row
+from benchmarks.markdown import print_table
 from tandem.bundle.folder import Bundle, read_part
 from tandem.cloud.gate import judge
 from tandem.cloud.gate_scoring import Answers
 from tandem.cloud.gate_settings import GateSettings
 from tandem.cloud.sampling import SAMPLERS, sampler_for
-from tandem.reports.text import table
 from tandem.runtime.model import Model
 from tandem.training.frames import Example
 from tandem.training.retrain_settings import RetrainSettings
@@ -39,7 +39,6 @@ CITIES = {
 PAIRS = ("cambridge:zurich", "cambridge:karlsruhe", "cambridge:korea", "karlsruhe:cambridge")
 WINDOWS = 4
 TARGET_AP50 = 0.7
-_HELD_OUT_SHARE = 0.2
 _HELD_OUT_FRAMES = 20  # of a window, at most
 _TRUTH = "model-labelled by detr-resnet-50"
 
@@ -52,7 +51,7 @@ def window(options: Options, city: str, number: int, count: int, student: Bundle
     for drive in CITIES[city]:
         examples, is_smooth = learning.learnable(options, drive), drive in SMOOTH_DRIVES
         part = examples[len(examples) * number // count : len(examples) * (number + 1) // count]
-        first = len(part) - round(_HELD_OUT_SHARE * len(part))
+        first = len(part) - round(learning.GATE_SHARE * len(part))
         period, gap = (2, 5) if is_smooth else (1, 0)  # the others have one frame a second
         random = np.random.default_rng([options.seed, number])
         training += learning.sampled(sampler_for(SAMPLERS[0]), part[: first - gap], period, random, detect)[0]
@@ -64,7 +63,7 @@ def first_bundle(options: Options, city: str) -> str:
     """Trains the city's own bundle, unless it is there."""
     options, start = learning.starting_point(options)
     if not (folder := start / city).exists():
-        settings = RetrainSettings(steps=options.first_steps, batch=options.batch, seed=options.seed)
+        settings = RetrainSettings(steps=options.first_steps, batch=options.first_batch, seed=options.seed)
         retrain(None, TASK, window(options, city, 0, 1, None), [], settings, _TRUTH, 0).save(folder)
     return city
 
@@ -126,20 +125,10 @@ def report(folder: Path) -> None:
     for row in learning.read_rows(folder / "loop.jsonl"):
         name = row["pair"].title().replace(":", " to ") + ("" if row["recipe"] == "defaults" else f" ({row['recipe']})")
         runs.setdefault(name, {})[row["window"]] = row
-    columns = (
-        "ap50",
-        "vehicles",
-        "people",
-        "human vehicles",
-        "human people",
-        "first city",
-        "update",
-        "passed",
-        "bytes",
-    )
+    columns = ("window", *learning.SCORES, "first city", "update", "passed", "bytes")
     for name, rows in runs.items():
-        cells = [[_cell(row.get(key, "-")) for key in ("window", *columns)] for row in rows.values()]
-        print(f"\n{name}\n{table([['window', *columns], *cells])}")
+        print(f"{name}\n")
+        print_table(columns, ([_cell(row.get(key, "-")) for key in columns] for row in rows.values()))
     _plot({name: list(rows.values()) for name, rows in runs.items()}, folder / "loop.svg")
 
 
@@ -170,13 +159,15 @@ def main() -> None:
     parser.add_argument("--pair", action="append", choices=PAIRS, help="by default all")
     parser.add_argument("--recipe", action="append", help="`defaults`, or settings to try, as pace=1,replay_share=0.3")
     parser.add_argument("--first-steps", type=int, default=1500)
+    parser.add_argument("--first-batch", type=int, default=32)
     parser.add_argument("--steps", type=int, default=1000, help="for each window")
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--windows", type=int, default=WINDOWS)
     options = parser.parse_args()
     if options.quick:
-        vars(options).update(first_steps=20, steps=6, batch=8, windows=1, pair=options.pair or [PAIRS[0]])
+        vars(options).update(first_steps=20, first_batch=8, steps=6, batch=8, windows=1)
+        options.pair = options.pair or [PAIRS[0]]
     folder = learning.folder_for(options)
     cases = [
         {"pair": pair, "recipe": recipe, "window": options.windows}

@@ -80,6 +80,7 @@ def yolo_detectors(
     options.intra_op_num_threads = 1
     session = ort.InferenceSession(export("onnx")[1], options, providers=["CPUExecutionProvider"])
     exporter, folder = export("openvino")
+    nncf.disable_logging()  # which holds on to the standard output
     with contextlib.redirect_stdout(sys.stderr):
         int8 = torch2openvino(
             exporter.model, exporter.im, quantize=8, calibration_dataset=nncf.Dataset(blobs), int8_detect=True

@@ -18,12 +18,12 @@ import safetensors.torch
 from benchmarks import learning
 from benchmarks.drives import DRIVES, SMOOTH_DRIVES
 from benchmarks.learning import TASK, Options, Row
+from benchmarks.markdown import print_table
 from tandem.cloud.sampling import SAMPLERS, Sampler, sampler_for
 from tandem.cloud.sampling_coverage import Coverage
 from tandem.core.answers import Detections
 from tandem.core.files import replace_durably
 from tandem.models.hardware import best_device
-from tandem.reports.text import table
 from tandem.training.architectures import new_detector
 from tandem.training.frames import Example
 from tandem.training.retrain_settings import RetrainSettings
@@ -111,24 +111,19 @@ def report(rows: Sequence[Row]) -> None:
         lines = [
             [name, *(cell(values(key, sampler=name, period=each, windows=1)) for each in periods)] for name in names
         ]
-        print(table([[f"{key}, by training frames", *map(str, frames)], *lines]), end="\n\n")
+        print_table([f"{key}, by training frames", *map(str, frames)], lines)
     for name in names:
         for period, count in zip(periods, frames, strict=True):
             own = values("ap50", sampler=name, period=period, windows=1)
             if own and (twice := values("ap50", sampler="periodic", period=period // 2, windows=1)):
                 print(f"{name} on {count} frames, less periodic on twice as many: {np.mean(own) - np.mean(twice):+.3f}")
-    counts = sorted({windows for _, windows in SWEEP})
+    counts, swept = sorted({windows for _, windows in SWEEP}), functools.partial(values, sampler="periodic", seed=0)
     lines = [
-        [
-            f"1 in {period}",
-            *(
-                learning.spread(values("ap50", sampler="periodic", period=period, windows=each, seed=0))
-                for each in counts
-            ),
-        ]
+        [f"1 in {period}", *(learning.spread(swept("ap50", period=period, windows=each)) for each in counts)]
         for period in dict(SWEEP)
     ]
-    print("\n" + table([["periodic, by windows", *map(str, counts)], *lines]))
+    print()
+    print_table(["periodic, by windows", *map(str, counts)], lines)
 
 
 def cases_for(options: Options) -> list[Row]:
@@ -137,12 +132,10 @@ def cases_for(options: Options) -> list[Row]:
     grid = [(name, period, 1) for period in PERIODS for name in names]
     sweep = [("periodic", *each) for each in SWEEP if ("periodic", *each) not in grid]
     if options.tune:
-        grid, sweep = (
-            [*((name, 32, 1) for name in names), ("periodic", 16, 1), ("coverage", 16, 1), ("periodic", 8, 1)],
-            [],
-        )
+        grid = [*((name, 32, 1) for name in names), ("periodic", 16, 1), ("coverage", 16, 1), ("periodic", 8, 1)]
+        sweep = []
     if options.quick:
-        grid, sweep = [(name, 32, 1) for name in names], [("periodic", 16, 2)]
+        grid, sweep = [(name, 32, 1) for name in names], [("periodic", 16, 1), ("periodic", 16, 2)]
     runs = [(*each, seed) for seed in range(options.seeds) for each in grid] + [(*each, 0) for each in sweep]
     return [dict(zip(("sampler", "period", "windows", "seed"), each, strict=True)) for each in runs]
 

@@ -11,25 +11,23 @@ import argparse
 import os
 import random
 import re
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 
+from benchmarks.looping import write_loop
 from benchmarks.markdown import print_table
 from benchmarks.peers import Detector, ssdlite_detector, yolo_detectors
+from benchmarks.processes import cost_of
 from tandem.bundle.folder import Bundle
 from tandem.core.frame import Image
 from tandem.reports.evaluation import choose_indices
 from tandem.reports.output import write_json
-from tandem.reports.video import VideoWriter
 from tandem.runtime.engine import open_engine
 from tandem.runtime.model import Model
 from tandem.scoring.class_names import map_classes
@@ -95,48 +93,11 @@ def time_command(bundle: Path, images: Sequence[Image], lengths: Sequence[int]) 
     """The whole `tandem detect` process, with its default threads, on 720p H.264 videos of those lengths."""
     figures = {}
     with tempfile.TemporaryDirectory() as folder:
-        clip, video = Path(folder, "clip.mp4"), Path(folder, "video.mp4")
-        with VideoWriter(clip, 30) as writer:
-            for image in images:
-                writer.write(image)
-        for length in lengths:
-            repeats = max(1, round(length / len(images)))
-            repeat_video(clip, video, repeats)
-            command = [sys.executable, "-m", "tandem", "detect", video, "--bundle", bundle, "--out", f"{video}.json"]
-            wall_s, peak_mb = run_watched(command)
-            frames = repeats * len(images)
-            figures[f"{frames} frames"] = {"wall_s": wall_s, "frames_per_s": frames / wall_s, "peak_mb": peak_mb}
+        for laps in (max(1, round(each / len(images))) for each in lengths):
+            write_loop(images, 30, laps, video := Path(folder, "video.mp4"))
+            cost, frames = cost_of("detect", video, "--bundle", bundle, "--out", f"{video}.json"), laps * len(images)
+            figures[f"{frames} frames"] = cost._asdict() | {"frames_per_s": frames / cost.wall_s}
     return figures
-
-
-def repeat_video(clip: Path, out: Path, repeats: int) -> None:
-    """Writes the clip's packets several times over."""
-    with av.open(clip) as source, av.open(out, "w") as target:
-        original = source.streams.video[0]
-        stream = target.add_stream_from_template(original)
-        for repeat in range(repeats):
-            source.seek(0)
-            for packet in (each for each in source.demux(original) if each.size):
-                packet.pts += repeat * original.duration
-                packet.dts += repeat * original.duration
-                packet.stream = stream
-                target.mux(packet)
-
-
-def run_watched(command: Sequence[str | Path]) -> tuple[float, float]:
-    """A command's seconds and peak resident MB. `getrusage` would report this far larger process's peak."""
-    start_s, peak_kb = time.perf_counter(), 0
-    environment = {
-        name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"
-    }  # Ultralytics sets it
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
-        while process.poll() is None:
-            if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
-                peak_kb = int(peak[1])
-            time.sleep(0.02)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start_s, peak_kb / 1024
 
 
 def show(title: str, figures: Figures) -> None:

@@ -10,7 +10,6 @@ one is freed, and the second row is the part of that before the swap, when all t
 
 import argparse
 import itertools
-import multiprocessing
 import tempfile
 import threading
 import time
@@ -24,6 +23,8 @@ import cv2
 import numpy as np
 import onnx
 
+from benchmarks.markdown import print_table
+from benchmarks.processes import resident_mb, started
 from tandem.bundle.folder import Bundle, digest
 from tandem.core.frame import Frame
 from tandem.link import fleet
@@ -67,11 +68,6 @@ def release(bundle_folder: str, scratch: Path, pipe: Connection) -> None:
         pipe.send(new.id)
 
 
-def rss_mb() -> float:
-    """This process's resident size."""
-    return int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0]) * 1024 / 1e6
-
-
 class CountedModel(Model):
     """Tells how many are alive."""
 
@@ -97,6 +93,22 @@ class Run:
         pictures = [cv2.resize(each.image, (1280, 720)) for each in open_source(video).frames(range(PICTURES))]
         self.camera = threading.Thread(target=self._play, args=(pictures, fps), daemon=True)
         self.camera.start()
+
+    def swap(self, releases: Connection, number: int) -> tuple[float, float]:
+        """Swaps once. Gives the seconds from installed to running, and the MB once the old model is freed."""
+        self.is_quiet = True
+        time.sleep(QUIET_S)
+        self.is_quiet = False
+        releases.send(number)
+        wanted, start_s = releases.recv(), time.monotonic()
+        while self.bundle_id != wanted:
+            if refusal := self.vehicle.health().refused_release:
+                raise SystemExit(f"The vehicle refused {refusal}")
+            time.sleep(0.1)
+        swap_s = time.monotonic() - start_s
+        while len(CountedModel.alive) > 1:
+            time.sleep(0.1)
+        return swap_s, resident_mb()
 
     def _play(self, pictures: list[Any], fps: float) -> None:
         start_s = time.monotonic()
@@ -135,28 +147,11 @@ def main() -> None:
             state_folder=str(scratch / "state"),
             threads=options.threads,
         )
-        pipe, far_end = multiprocessing.Pipe()
-        context = multiprocessing.get_context("spawn")
-        context.Process(target=release, args=(options.bundle, scratch, far_end), daemon=True).start()
-        far_end.close()
-        pipe.recv()
-        run, memory_mb, swaps_s = Run(settings, options.video, options.fps), [], []
-        time.sleep(QUIET_S)
-        for number in range(1, options.swaps + 1):
-            run.is_quiet = True
+        with started(release, options.bundle, scratch) as releases:
+            releases.recv()
+            run = Run(settings, options.video, options.fps)
             time.sleep(QUIET_S)
-            run.is_quiet = False
-            pipe.send(number)
-            wanted, start_s = pipe.recv(), time.monotonic()
-            while run.bundle_id != wanted:
-                if refusal := run.vehicle.health().refused_release:
-                    raise SystemExit(f"The vehicle refused {refusal}")
-                time.sleep(0.1)
-            swaps_s.append(time.monotonic() - start_s)
-            while len(CountedModel.alive) > 1:
-                time.sleep(0.1)
-            memory_mb.append(rss_mb())
-        pipe.send(0)
+            swaps_s, memory_mb = zip(*(run.swap(releases, each + 1) for each in range(options.swaps)), strict=True)
         run.stopped.set()
         run.camera.join()
         run.vehicle.close()
@@ -165,12 +160,12 @@ def main() -> None:
     print(f"{options.swaps} swaps at {options.fps:g} fps of 1280x720, on {options.threads} thread(s)")
     print(f"{health.frames - run.answered} of {health.frames} frames lost, {health.overdue} overdue")
     print(f"{np.median(swaps_s):.1f} s from installed to running")
-    print("RSS in MB after each swap:", *(f"{each:.0f}" for each in memory_mb))
-    print("\n| Loaded | Frames | Median ms | Over one model | p99 ms | Worst ms |\n" + "|---" * 6 + "|")
-    for row in ROWS:
-        ages_ms = run.ages_ms[row]
-        p50, p99, worst = np.percentile(ages_ms, [50, 99, 100])
-        print(f"| {row} | {len(ages_ms)} | {p50:.2f} | {p50 - base_ms:+.2f} | {p99:.1f} | {worst:.1f} |")
+    print("RSS in MB after each swap:", *(f"{each:.0f}" for each in memory_mb), end="\n\n")
+    rows = []
+    for name in ROWS:
+        p50, p99, worst = np.percentile(run.ages_ms[name] or [np.nan], [50, 99, 100])
+        rows.append([name, len(run.ages_ms[name]), f"{p50:.2f}", f"{p50 - base_ms:+.2f}", f"{p99:.1f}", f"{worst:.1f}"])
+    print_table(["Loaded", "Frames", "Median ms", "Over one model", "p99 ms", "Worst ms"], rows)
 
 
 if __name__ == "__main__":

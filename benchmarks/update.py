@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import learning
+from benchmarks.markdown import print_table
 from tandem.bundle.folder import Bundle
 from tandem.link import fleet
 from tandem.runtime.model import Model
@@ -76,12 +77,12 @@ def main() -> None:
         store = open_store(f"{server.endpoint}/updates/fleet")
         publisher, link = Publisher(store, home / "fleet"), Counting(store)
 
-        def vehicle(name: str, started_with: Path | None) -> Callable[[str, Bundle], None]:
+        def vehicle(name: str, started_with: Path | None) -> Callable[[Bundle], list[str]]:
             credentials = fleet.enrol(home / "fleet", name)
             follower, installed = Follower(link, credentials, home), Installed(credentials, home, started_with)
             running = parent.id if started_with else None
 
-            def row(title: str, expected: Bundle) -> None:
+            def poll(expected: Bundle) -> list[str]:
                 nonlocal running
                 link.requests, link.bytes, before = 0, 0, loopback_bytes()
                 follower.poll()
@@ -90,26 +91,26 @@ def main() -> None:
                     installed.report_running(running := update.bundle.id)
                     follower.poll()  # which tells the store
                 assert running == expected.id
-                print(f"| {title} | {link.requests} | {link.bytes:,} | {loopback_bytes() - before:,} |")
+                return [f"{each:,}" for each in (link.requests, link.bytes, loopback_bytes() - before)]
 
-            return row
+            return poll
 
         def release(bundle: Bundle) -> None:
             publisher.publish(bundle, {})
             publisher.promote(bundle.id)
 
-        print("| What | Requests | Bytes of objects | Bytes on loopback |\n|---|---|---|---|")
         empty, equipped = vehicle("empty", None), vehicle("equipped", options.parent)
         release(parent)
-        empty("The parent, to a vehicle with no bundle", parent)
+        rows = [["The parent, to a vehicle with no bundle", *empty(parent)]]
         release(child)
-        empty("The child, after the parent", child)
-        equipped("The child, to a vehicle started with the parent", child)
-        empty("A poll that finds nothing", child)
+        rows.append(["The child, after the parent", *empty(child)])
+        rows.append(["The child, to a vehicle started with the parent", *equipped(child)])
+        rows.append(["A poll that finds nothing", *empty(child)])
         publisher.rollback()
-        empty("A rollback", parent)
+        rows.append(["A rollback", *empty(parent)])
+    print_table(["What", "Requests", "Bytes of objects", "Bytes on loopback"], rows)
     changed = child.manifest.vehicle_parts() - parent.manifest.parts()
-    print(f"\nThe child has {len(changed)} new parts, of {sum(len(child.parts[each]) for each in changed):,} bytes.")
+    print(f"The child has {len(changed)} new parts, of {sum(len(child.parts[each]) for each in changed):,} bytes.")
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ import numpy as np
 import tandem
 from benchmarks import learning
 from benchmarks.drives import SMOOTH_DRIVES, video
-from benchmarks.learning import Options, Row
+from benchmarks.learning import SCORES, Options, Row
+from benchmarks.markdown import print_table
 from tandem.core.frame import Frame
-from tandem.reports.text import table
 from tandem.scoring.truth import Truth
 from tandem.sources.inputs import open_source
 from tandem.storage.segment import Segment
@@ -103,18 +103,14 @@ def report(options: Options, rows: Sequence[Row]) -> None:
     """Prints the sizes, and the students' AP50."""
     sizes = json.loads((options.segments / _SIZES).read_text())
     columns = [key for key in next(iter(sizes.values())) if key != "indices"]
-    print(
-        table(
-            [["drive", *columns], *([name, *(f"{each[key]:.2f}" for key in columns)] for name, each in sizes.items())]
-        )
-    )
-    columns = ["ap50", "vehicles", "people", "human vehicles", "human people"]
+    lines = [[name, *(f"{each[key]:.2f}" for key in columns)] for name, each in sizes.items()]
+    print_table(["Drive", *columns], lines)
     by_kind = {kind: some for kind in KINDS if (some := [row for row in rows if row["kind"] == kind])}
     lines = [
-        [f"{kind}, {len(some)} seeds", *(learning.spread([row[key] for row in some if key in row]) for key in columns)]
+        [f"{kind}, {len(some)} seeds", *(learning.spread([row[key] for row in some if key in row]) for key in SCORES)]
         for kind, some in by_kind.items()
     ]
-    print("\n" + table([["trained on", *columns], *lines]))
+    print_table(["Trained on", *SCORES], lines)
     means = {kind: np.mean([row["ap50"] for row in some]) for kind, some in by_kind.items()}
     for kind in KINDS[1:]:
         if {kind, "raw"} <= means.keys():

@@ -169,6 +169,7 @@ def _requests(rounds: int = 1) -> str:
 SECTION = Section(
     "segments",
     (10_000, 100_000),
+    (200, 400),
     prepare,
     {
         "cloud, start": start,

@@ -97,7 +97,8 @@ def label(trial: Trial) -> str:
     """Every window, with the bundle as the oracle. Training has a fixed time for each, and is left out."""
     fleet.init(trial.folder / "fleet")
     given = {"store": str(trial.folder / "store"), "credentials": str(trial.folder / "fleet/cloud")}
-    settings = CloudSettings(**given, once=True, window_s=360, window_frames=72, sampler="periodic")
+    window_s = min(360, 60 * trial.size)
+    settings = CloudSettings(**given, once=True, window_s=window_s, window_frames=window_s // 5, sampler="periodic")
     chores, model = Chores(FolderStore(trial.folder / "store"), settings, str), tandem.load(trial.bundle, 1)
     dispatch, samples = Dispatch(ThreadWorkers(""), futures.wait, int, settings.hang_s), []
     chores.lease.take(time.sleep)
@@ -116,6 +117,7 @@ def _model(trial: Trial) -> list[object]:
 SECTION = Section(
     "minutes of driving",
     (6, 60),
+    (2, 4),
     prepare,
     {
         "`detect`": detect,

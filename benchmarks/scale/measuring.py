@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 
-import av
 import cv2
 
+from benchmarks.looping import write_loop
+from benchmarks.processes import peak_mb
 from tandem.cli.main import app
-from tandem.reports.video import VideoWriter
 from tandem.sources.inputs import open_source
 
 
@@ -34,11 +34,11 @@ class Trial:
 
     def __enter__(self) -> None:
         Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from now
-        self.memory_mb, self.cpu_s = -_peak_mb(), -_cpu_s()
+        self.memory_mb, self.cpu_s = -peak_mb(), -_cpu_s()
 
     def __exit__(self, *_: object) -> None:
         self.cpu_s += _cpu_s()
-        self.memory_mb += _peak_mb()
+        self.memory_mb += peak_mb()
 
     def command(self, *words: object) -> None:
         """Measures a command, without Python's start."""
@@ -47,18 +47,8 @@ class Trial:
 
     def write_drive(self, size: tuple[int, int], clip_frames: int, frames: int) -> None:
         """Writes `drive`: the video's start again and again, encoded once."""
-        with VideoWriter(clip := self.folder / "clip.mp4", self.fps) as writer:
-            for frame in open_source(self.video).frames(range(clip_frames)):
-                writer.write(cv2.resize(frame.image, size))
-        with av.open(self.drive, "w") as out:
-            for lap in range(frames // clip_frames):
-                with av.open(clip) as source:
-                    stream = source.streams.video[0]
-                    copy = out.streams[0] if lap else out.add_stream_from_template(stream)
-                    shift = round(lap * clip_frames / self.fps / stream.time_base)
-                    for packet in (each for each in source.demux(stream) if each.size):
-                        packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, copy
-                        out.mux(packet)
+        clip = (cv2.resize(each.image, size) for each in open_source(self.video).frames(range(clip_frames)))
+        write_loop(clip, self.fps, frames // clip_frames, self.drive)
 
     @property
     def drive(self) -> Path:
@@ -75,6 +65,7 @@ class Section:
 
     unit: str
     sizes: tuple[int, int]
+    quick_sizes: tuple[int, int]
     prepare: Job | None
     jobs: dict[str, Job]
 
@@ -92,7 +83,3 @@ def _run(job: Job, trial: Trial) -> Trial:
 
 def _cpu_s() -> float:
     return sum(sum(resource.getrusage(each)[:2]) for each in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-
-
-def _peak_mb() -> float:
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024

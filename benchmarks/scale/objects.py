@@ -93,6 +93,7 @@ def publish(trial: Trial) -> str:
 SECTION = Section(
     "objects",
     (30, 300),
+    (3, 30),
     None,
     {
         "decoder and wire": decode,

@@ -77,5 +77,5 @@ def uplink(trial: Trial) -> str:
 
 
 SECTION = Section(
-    "lines", (720, 2160), prepare, {"library": library, "`detect`": command, "node": node, "uplink": uplink}
+    "lines", (720, 2160), (180, 360), prepare, {"library": library, "`detect`": command, "node": node, "uplink": uplink}
 )

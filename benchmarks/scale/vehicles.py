@@ -1,13 +1,13 @@
 """An edge with many vehicles connected, each with its own certificate. Only the edge's process is measured."""
 
 import itertools
-import multiprocessing
 import queue
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from benchmarks.edge import TIMEOUT_S, encode
+from benchmarks.processes import started
 from benchmarks.scale.measuring import Section, Trial
 from tandem.edge.server import EdgeServer
 from tandem.edge.settings import EdgeSettings
@@ -26,15 +26,11 @@ def serve(trial: Trial) -> str:
         EdgeSettings(bundle=trial.bundle, listen="127.0.0.1:0", credentials=str(fleet.init(home)), workers=1)
     )
     server.start()
-    pipe, far_end = multiprocessing.Pipe()
-    callers = multiprocessing.get_context("spawn").Process(target=call, args=(trial, home, server.port, far_end))
-    callers.start()
-    far_end.close()
-    name = pipe.recv()
-    with trial:
-        pipe.send("go")
-        answered = pipe.recv()
-    callers.join()
+    with started(call, trial, home, server.port) as callers:
+        name = callers.recv()
+        with trial:
+            callers.send("go")
+            answered = callers.recv()
     server.stop()
     return f"{answered:,} of {FRAMES * trial.size:,} answered, by {name}"
 
@@ -55,6 +51,7 @@ def call(trial: Trial, home: Path, port: int, pipe: Connection) -> None:
         responses = [ends.get().response for _ in some]
         answered += sum(Reply.decode(each).status == Status.ANSWERED for each in responses if each)
     pipe.send(answered)
+    pipe.recv()
 
 
-SECTION = Section("vehicles", (20, 200), None, {"edge": serve})
+SECTION = Section("vehicles", (20, 200), (2, 4), None, {"edge": serve})
