@@ -8,7 +8,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
 from pydantic import Field
-from rclpy.qos import QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from rclpy.qos import QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
@@ -21,7 +21,7 @@ from tandem.depth.pairing import Pairing, PairingSettings
 from tandem.sources.pinhole import Pinhole
 
 from .wiring.diagnostics import Diagnosis, publish_diagnostics
-from .wiring.messages import stamp_ns
+from .wiring.messages import corners, reliability_for, stamp_ns
 from .wiring.node import TandemNode, run
 
 _LOOK_EVERY_S = 0.1
@@ -61,12 +61,8 @@ class DepthBoxes(TandemNode):
         publish_diagnostics(self, self._diagnose)
 
     def _match_depth_publishers(self) -> None:
-        """Reliable if every publisher is, since best effort loses most large images."""
-        offered = {each.qos_profile.reliability for each in self.get_publishers_info_by_topic(self._depth_topic)}
-        wanted = (
-            ReliabilityPolicy.RELIABLE if offered == {ReliabilityPolicy.RELIABLE} else ReliabilityPolicy.BEST_EFFORT
-        )
-        if offered and (self._depths is None or self._depths.qos_profile.reliability != wanted):
+        wanted = reliability_for(publishers := self.get_publishers_info_by_topic(self._depth_topic))
+        if publishers and (self._depths is None or self._depths.qos_profile.reliability != wanted):
             if self._depths is not None:
                 self.destroy_subscription(self._depths)
             qos = QoSProfile(depth=5, reliability=wanted)
@@ -99,7 +95,7 @@ class DepthBoxes(TandemNode):
                 continue
             header = Header(stamp=found.header.stamp, frame_id=self._frame_id or found.header.frame_id)
             names = [box.results[0].hypothesis.class_id if box.results else "" for box in found.detections]
-            centres, sizes = locate(np.array([_corners(box) for box in found.detections]), names, depth, self._camera)
+            centres, sizes = locate(np.array([corners(box) for box in found.detections]), names, depth, self._camera)
             placed = zip(found.detections, centres.tolist(), sizes.tolist(), strict=True)
             self._output.publish(Detection3DArray(header=header, detections=[_box(header, *each) for each in placed]))
             unknown = int(np.isnan(centres[:, 2]).sum())
@@ -125,11 +121,6 @@ class DepthBoxes(TandemNode):
         if self._started_s < fresh_s - _STALE_S:
             self.get_logger().warning(f"No 3D boxes. {fault}", throttle_duration_sec=_REPEAT_WARNING_S)
         return Diagnosis(DiagnosticStatus.ERROR, fault, values)
-
-
-def _corners(box: Detection2D) -> list[float]:
-    centre, x, y = box.bbox.center.position, box.bbox.size_x / 2, box.bbox.size_y / 2
-    return [centre.x - x, centre.y - y, centre.x + x, centre.y + y]
 
 
 def _box(header: Header, box: Detection2D, centre: list[float], size: list[float]) -> Detection3D:

@@ -15,7 +15,7 @@ from tandem.gazebo.server import conda_environment, on_loopback, running_town
 from tandem.gazebo.settings import WorldSettings
 from tandem.gazebo.truth import true_box
 
-from .wiring.messages import stamp_ns
+from .wiring.messages import corners, stamp_ns
 from .wiring.node import TandemNode, run
 
 _LOOK_EVERY_S = 0.2
@@ -71,8 +71,8 @@ class GazeboTown(TandemNode):
             return
         message.header.frame_id = _CAMERA_FRAME
         for each in message.detections:
-            centre, x, y = each.bbox.center.position, each.bbox.size_x / 2, each.bbox.size_y / 2
-            (left, top, width, height), counts = true_box((centre.x - x, centre.y - y, centre.x + x, centre.y + y))
+            (left, top, width, height), counts = true_box(corners(each))
+            centre = each.bbox.center.position
             centre.x, centre.y, each.bbox.size_x, each.bbox.size_y = left + width / 2, top + height / 2, width, height
             each.header, hypothesis = message.header, each.results[0].hypothesis
             hypothesis.class_id = CLASS_NAMES[int(hypothesis.class_id)] if counts else _REGION

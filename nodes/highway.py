@@ -14,9 +14,8 @@ from std_msgs.msg import Header
 
 from tandem.core.answers import Detections
 from tandem.core.errors import TandemError
-from tandem.lane.environment import TRAFFIC_STEP_MS
 from tandem.lane.live import Arrival, DriveSettings, LiveDrive, Trip, describe
-from tandem.lane.task import STACK, Action, Pixels
+from tandem.lane.task import STACK, TRAFFIC_STEP_MS, Action, Pixels
 from tandem.reports.output import check_output, write_json
 from tandem.reports.overlay import draw
 from tandem.reports.video import VideoWriter

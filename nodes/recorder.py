@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import Field
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo
 from vision_msgs.msg import Detection2DArray
 
 from tandem.core.settings import Settings
 from tandem_ros.msg import FrameReport, Health
 
-from .wiring.messages import HEALTH_STATES, stamp_ns
+from .wiring.messages import HEALTH_STATES, corners, reliability_for, stamp_ns
 from .wiring.node import TandemNode, run
 
 _QUEUE = 1000
@@ -55,18 +55,15 @@ class Recorder(TandemNode):
         # A camera that waits for this subscription may then start at once: every publisher has been discovered.
         if self._camera is None and all(self.count_publishers(self.topic(each)) for each in _TOPICS):
             write = partial(self._write, "camera_info")
-            offered = self.get_publishers_info_by_topic("camera_info")  # best effort, the greater, hears either kind
-            reliability = max((each.qos_profile.reliability for each in offered), default=ReliabilityPolicy.RELIABLE)
-            qos = QoSProfile(depth=_QUEUE, reliability=reliability)
+            publishers = self.get_publishers_info_by_topic(self.topic("camera_info"))
+            qos = QoSProfile(depth=_QUEUE, reliability=reliability_for(publishers))
             self._camera = self.create_subscription(CameraInfo, "camera_info", write, qos)
 
     def _write_detections(self, message: Detection2DArray) -> None:
         boxes = []
         for each in message.detections:
-            centre, width, height = each.bbox.center.position, each.bbox.size_x, each.bbox.size_y
-            xyxy = [centre.x - width / 2, centre.y - height / 2, centre.x + width / 2, centre.y + height / 2]
             best = each.results[0].hypothesis
-            boxes.append({"xyxy": xyxy, "score": best.score, "name": best.class_id, "track": each.id})
+            boxes.append({"xyxy": corners(each), "score": best.score, "name": best.class_id, "track": each.id})
         self._write("detections", message, boxes=boxes)
 
     def _write_report(self, message: FrameReport) -> None:

@@ -23,7 +23,7 @@ from tandem.uplink.spool import Spool
 
 from .wiring.diagnostics import Diagnosis, publish_diagnostics
 from .wiring.image_input import ImageInput, ImageTopicSettings
-from .wiring.messages import stamp_ns
+from .wiring.messages import corners, stamp_ns
 from .wiring.node import TandemNode, run
 from .wiring.privacy import Privacy, PrivacySettings
 
@@ -85,11 +85,9 @@ class UplinkCompression(TandemNode):
         self._recording.mark(self._gyro.imu(force.x, force.y, yaw_radps, _time_s(message.header)))
 
     def _detections(self, message: Detection2DArray) -> None:
-        boxes = [(each.bbox, result.hypothesis) for each in message.detections for result in each.results]
-        centres = np.array([(box.center.position.x, box.center.position.y) for box, _ in boxes]).reshape(-1, 2)
-        halves = np.array([(box.size_x, box.size_y) for box, _ in boxes]).reshape(-1, 2) / 2
+        boxes = [(corners(each), result.hypothesis) for each in message.detections for result in each.results]
         found = Detections(
-            np.hstack([centres - halves, centres + halves]).astype(np.float32),
+            np.array([xyxy for xyxy, _ in boxes], np.float32).reshape(-1, 4),
             np.array([guess.score for _, guess in boxes], np.float32),
             np.arange(len(boxes)),
             tuple(guess.class_id for _, guess in boxes),

@@ -19,6 +19,7 @@ from tandem.core.settings import Settings
 from tandem.launching.transport import safe_frame_bytes, socket_limit_bytes
 from tandem.sources.image_messages import decode_compressed, decode_observation, decode_raw
 
+from .messages import reliability_for
 from .node import TandemNode
 
 _TYPES = {"sensor_msgs/msg/Image": ImageMessage, "sensor_msgs/msg/CompressedImage": CompressedImage}
@@ -74,21 +75,19 @@ class ImageInput:
             )
 
     def _match_publishers(self) -> None:
-        """Reliable if every publisher is: best effort loses most large images, and reliable hears no best effort."""
         publishers = [
             each for each in self._node.get_publishers_info_by_topic(self._topic) if each.topic_type in _TYPES
         ]
         if not publishers:
             return
-        is_reliable = all(each.qos_profile.reliability == ReliabilityPolicy.RELIABLE for each in publishers)
-        reliability = ReliabilityPolicy.RELIABLE if is_reliable else ReliabilityPolicy.BEST_EFFORT
-        type_name = max(each.topic_type for each in publishers)
+        type_name, reliability = max(each.topic_type for each in publishers), reliability_for(publishers)
         if (type_name, reliability) != self._subscribed_as:
             if self._subscription is not None:
                 self._node.destroy_subscription(self._subscription)
             qos = QoSProfile(depth=_DEPTH, reliability=reliability)
             self._subscription = self._node.create_subscription(_TYPES[type_name], self._topic, self._receive, qos)
             self._subscribed_as = (type_name, reliability)
+            is_reliable = reliability == ReliabilityPolicy.RELIABLE
             self._safe_bytes = math.inf if is_reliable else safe_frame_bytes(os.environ, socket_limit_bytes())
 
     def _receive(self, message: Any) -> None:

@@ -1,8 +1,10 @@
-"""The library's types as ROS messages."""
+"""The library's types as ROS messages, and how those are delivered."""
 
 import array
+from collections.abc import Iterable
+from typing import Any
 
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image as ImageMessage
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Header
@@ -15,6 +17,18 @@ from tandem_ros.msg import FrameReport, Health
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 HEALTH_STATES = {"ok": Health.OK, "degraded": Health.DEGRADED, "blind": Health.BLIND}
+
+
+def reliability_for(publishers: Iterable[Any]) -> ReliabilityPolicy:
+    """Reliable if every publisher is: best effort loses most large images, and reliable hears no best effort."""
+    is_reliable = all(each.qos_profile.reliability == ReliabilityPolicy.RELIABLE for each in publishers)
+    return ReliabilityPolicy.RELIABLE if is_reliable else ReliabilityPolicy.BEST_EFFORT
+
+
+def corners(box: Detection2D) -> tuple[float, float, float, float]:
+    """Left, top, right and bottom."""
+    centre, x, y = box.bbox.center.position, box.bbox.size_x / 2, box.bbox.size_y / 2
+    return centre.x - x, centre.y - y, centre.x + x, centre.y + y
 
 
 def stamp_ns(header: Header) -> int:

@@ -1,5 +1,6 @@
 """A node whose parameters come from groups of settings, and its life from start to clean stop."""
 
+import gc
 import logging
 import os
 import signal
@@ -14,7 +15,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from tandem.core.errors import InputError, TandemError
+from tandem.core.errors import InputError, TandemError, not_installed
 from tandem.core.settings import Settings
 from tandem.launching.lifetime import ENDS_WITH, HANG_S, START_S, end_after, end_on, stay_down
 
@@ -109,6 +110,8 @@ def run(make_node: Callable[[], TandemNode]) -> None:
         _spin(make_node, signals)
     except (TandemError, OSError) as error:
         end_on(error)
+    except ModuleNotFoundError as error:
+        end_on(not_installed(error))
     if not signals:
         stay_down()
 
@@ -117,6 +120,7 @@ def _spin(make_node: Callable[[], TandemNode], signals: list[int]) -> None:
     end_after(START_S)
     start_ros()
     node = make_node()
+    gc.freeze()  # or a full collection would go through all that the start made, and hold a frame up for 40 ms
     end_after(HANG_S)
     if HANG_S in os.environ:
         node.every(_ALIVE_EVERY_S, lambda: end_after(HANG_S))
