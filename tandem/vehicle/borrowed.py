@@ -6,11 +6,8 @@ import math
 import time
 from collections.abc import Mapping
 
-import numpy as np
-
 from tandem.core.answers import Answer
-from tandem.core.errors import InputError
-from tandem.core.frame import Image
+from tandem.core.frame import Image, check_picture
 from tandem.core.strategy import Strategy
 from tandem.link import pretrained
 from tandem.link.pacing import MAX_IN_FLIGHT, Obstacle
@@ -85,8 +82,7 @@ class BorrowedModel:
 
 class _Picture:
     def __init__(self, image: Image) -> None:
-        if getattr(image, "dtype", None) != np.uint8 or image.shape[2:] != (3,) or image.size == 0:
-            raise InputError("The image is not a uint8 array of shape (height, width, 3).")
+        check_picture(image)
         self.step_ms: dict[str, float] = {}
         self._image = image
 

@@ -53,7 +53,7 @@ class PrivacyFlag:
         self._known.extend([mark] * 2)
 
     def _paths(self) -> list[Path]:
-        """Earlier versions kept a flag for each namespace."""
+        """A stored flag may have a namespace's hash in its name."""
         return sorted(each for each in self.path.parent.iterdir() if each.match("privacy*.on"))
 
     def _mark(self, otherwise: _Mark) -> _Mark:
