@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.drives import HELD_OUT_FROM, SMOOTH_DRIVES, human_labels, oracle_labels, video
+from benchmarks.drives import HELD_OUT_FROM, HUMAN, SMOOTH_DRIVES, human_labels, oracle_labels, video
 from benchmarks.markdown import print_table
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import JpegCodec
@@ -37,7 +37,6 @@ from tandem.sources.inputs import open_source
 
 DRIVING = ("ATT-LTE-driving-2016", "ATT-LTE-driving")
 TRACES = (*DRIVING, "Verizon-LTE-short", "TMobile-LTE-short")
-HUMAN = {"kitti_0000": "vehicles", "eth_sunnyday": "people"}  # what people labelled there
 HARDER = {"150 ms round trip": {"rtt_ms": 150}, "an edge of 2 frames a second": {"edge_fps": 2}}  # on the first trace
 HEADING = ["", "Oracle", *HUMAN.values(), "Late", "p99 ms", "Bytes", "GB/month", "Edge"]
 HALF = "auto, half the JPEG's data"
