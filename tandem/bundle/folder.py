@@ -88,6 +88,10 @@ class Bundle:
         parts = {**self.parts, **{digest(part): part for part in new_parts}}
         return Bundle.of(Manifest.model_validate({**dict(self.manifest), **fields}), parts)
 
+    def with_profile(self, profile: Profile) -> Bundle:
+        """Another bundle, with that profile."""
+        return self.changed([part := profile.model_dump_json().encode()], profile=digest(part))
+
     @cached_property
     def profile(self) -> Profile:
         """What training measured."""

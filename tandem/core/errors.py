@@ -23,6 +23,11 @@ class KeyWanted(PayloadError):  # noqa: N818 (it is named for the reply that it 
     """A sound payload refers to a frame that its decoder lacks. Catch it before PayloadError."""
 
 
+def not_installed(error: ModuleNotFoundError, extra: str = "all") -> InputError:
+    """What to tell a user whose install lacks a library of that extra."""
+    return InputError(f"This needs {error.name}. Run `pip install '.[{extra}]'` in Tandem's source folder.")
+
+
 def first_fault(error: ValidationError) -> str:
     """One line that says where validation first failed, and why."""
     fault = error.errors()[0]

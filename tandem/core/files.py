@@ -1,4 +1,4 @@
-"""Writes that survive a power cut, and a lock between processes."""
+"""Writes that survive a power cut, a lock between processes, and where caches go."""
 
 import fcntl
 import os
@@ -6,6 +6,11 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def cache_folder() -> Path:
+    """The user's folder for what Tandem can make again. It may not exist yet."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tandem")
 
 
 def write_durably(path: Path, content: bytes, mode: int = 0o666) -> None:

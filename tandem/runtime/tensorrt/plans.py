@@ -7,11 +7,10 @@ import io
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from tandem.core.files import replace_durably
+from tandem.core.files import cache_folder, replace_durably
 from tandem.core.frame import Array
 
 FORMAT = 1  # of a file, and of how a graph is rewritten and built
@@ -48,7 +47,7 @@ class PlanCache:
     """The plans for one GPU and TensorRT release, and why a graph has none. Several processes may share it."""
 
     def __init__(self, device: str) -> None:
-        self.folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tandem", "tensorrt")
+        self.folder = cache_folder() / "tensorrt"
         self._device = device
 
     def key(self, graph: bytes) -> str:
