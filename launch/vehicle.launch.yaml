@@ -55,9 +55,6 @@ launch:
 # Humble has no test for empty text but $(eval), which would run a path as Python. So the variable "camera="
 # is set, and any longer name is unset and takes the default.
 - let: {name: camera=, value: "false"}
-# Tandem's camera driver has shared memory enough for its frames, and another's has not.
-- let: {name: profile=, value: image_reader}
-- let: {name: profile, value: $(var profile=$(var camera) large_images)}
 
 - node:
     pkg: tandem_ros
@@ -91,8 +88,11 @@ launch:
     # Without these, glibc hands each frame's memory back to the kernel and faults it in again.
     - &mmap {name: MALLOC_MMAP_THRESHOLD_, value: "33554432"}
     - &trim {name: MALLOC_TRIM_THRESHOLD_, value: "134217728"}
-    - name: FASTRTPS_DEFAULT_PROFILES_FILE
-      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share tandem_ros)/config/$(var profile).xml)
+    # Every node listens on UDP. Over shared memory the first message to a new node holds its publisher up for 0.3 s,
+    # and frames to a restarted one come 10 to 25 ms late.
+    - &udp
+      name: FASTRTPS_DEFAULT_PROFILES_FILE
+      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share tandem_ros)/config/image_reader.xml)
 
 - node:
     pkg: tandem_ros
@@ -102,12 +102,7 @@ launch:
     respawn: "true"
     respawn_delay: 2.0
     param: [*deadline, *selector, *strategy, *max_exit, *credentials, *store, *state_folder, *sim_time, *params]
-    env:
-    - *respawned
-    # The other nodes listen on UDP, since the first message to a new node's shared memory holds frames up for 0.3 s.
-    - &udp
-      name: FASTRTPS_DEFAULT_PROFILES_FILE
-      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share tandem_ros)/config/image_reader.xml)
+    env: [*respawned, *udp]
 
 - node:
     if: $(var camera=$(var camera) true)
