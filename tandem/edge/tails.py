@@ -67,6 +67,9 @@ class Tails:
         BundleError at the end, for as long as one of the releases doesn't work here. For one thread at a time.
         """
         kept, faults = {each.id: each for each in self._own if each.id not in revoked}, []
+        for bundle in kept.values():
+            if bundle.id not in self.bundles:  # its revocation was undone
+                self._add(bundle)
         for release in releases:
             bundle, promotion = release.bundle, (release.bundle.id, release.number)
             if bundle.id not in self.bundle_ids and promotion not in self._broken:

@@ -3,10 +3,12 @@ import shutil
 
 import pytest
 
+from tandem.edge.tails import Tails
 from tandem.link import fleet, wire
 from tandem.link.client import GrpcTransport
 from tandem.link.wire import Reply, Request, Status
 from tandem.runtime.model import Model
+from tandem.updates.installed import Update
 from tests.edge.serving import PATIENCE_S, call, eventually, serving
 from tests.policy.toy import picture, toy_bundle
 from tests.vehicle.releases import Releases, goes_wrong_here
@@ -67,6 +69,16 @@ def test_the_edges_own_bundle_is_dropped_once_it_is_revoked(releases, tmp_path):
     with following(releases, tmp_path / "toy") as server:
         eventually(lambda: not server.bundle_ids)
         assert status(server, releases, request(toy_bundle())) == Status.UNKNOWN_TAIL
+
+
+def test_the_edges_own_bundle_is_served_again_once_a_thiefs_revocation_is_undone():
+    own, planted = toy_bundle(), toy_bundle(gain=4)
+    tails = Tails([own], workers=1, threads=1, on_gpu=lambda *_: {})
+    tail_ids = set(tails.by_id)
+    tails.serve([Update(planted, None)], revoked=[own.id])
+    assert tails.bundle_ids == (planted.id,)
+    tails.serve([], revoked=[])
+    assert (tails.bundle_ids, set(tails.by_id)) == ((own.id,), tail_ids)
 
 
 def test_after_a_restart_with_a_damaged_store_the_releases_and_revocations_hold(releases, tmp_path):
