@@ -10,17 +10,17 @@ import mmap
 import pickle
 import socket
 import subprocess
-import sys
 import tempfile
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Protocol
 
+from tandem.core.programs import module_command
 from tandem.edge.child import start_child
 from tandem.edge.decoders import Decoders
 
-_COMMAND = (sys.executable, "-m", "tandem.edge.decoders")
+_COMMAND = module_command("tandem.edge.decoders")
 _MEMORY_BYTES = 128 << 20  # twice the largest tensor that a bundle may have; only what is touched takes room
 
 

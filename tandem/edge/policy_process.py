@@ -13,13 +13,14 @@ from tandem.bundle.profile import Profile
 from tandem.cell.fleet_facts import FleetFacts
 from tandem.cell.fleet_training import Score, score, train_policy
 from tandem.core.errors import TandemError
+from tandem.core.programs import module_command
 from tandem.core.record import Record
 from tandem.edge.child import Child
 from tandem.policy.fleet_policy import FleetPolicy
 from tandem.policy.ladder import Ladder
 from tandem.policy.requirements import Requirements
 
-_COMMAND = (sys.executable, "-m", "tandem.edge.policy_process")
+_COMMAND = module_command("tandem.edge.policy_process")
 _NICENESS = 10  # under every lane
 _LEAST_GAIN = 5e-4  # of accuracy: less is the simulator's noise
 

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import logging
-import sys
 import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
 
+from tandem.core.programs import module_command
 from tandem.edge.child import Child
 from tandem.edge.job import Job
 from tandem.edge.waiting import FairQueue, WorkTime
 from tandem.link.wire import Reply, Status
 
 _LOG = logging.getLogger(__name__)
-_COMMAND = (sys.executable, "-m", "tandem.edge.oracle_process")
+_COMMAND = module_command("tandem.edge.oracle_process")
 _FIRST_RETRY_S = 2.0
 _LONGEST_RETRY_S = 600.0
 

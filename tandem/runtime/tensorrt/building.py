@@ -14,6 +14,7 @@ import numpy as np
 import onnxruntime as ort
 
 from tandem.core.frame import Array
+from tandem.core.programs import module_command
 from tandem.runtime.tensorrt.plans import Plan
 
 LONGEST_BUILD_S = 3600.0
@@ -27,7 +28,7 @@ def build(graph: bytes, inputs: Sequence[Array], in_half: bool) -> Plan:
     with tempfile.TemporaryDirectory(prefix="tandem-tensorrt-") as scratch:
         Path(scratch, _GRAPH).write_bytes(graph)
         np.savez(Path(scratch, _INPUTS), *inputs)
-        command = [sys.executable, "-m", __name__, scratch, "float16" if in_half else "float32"]
+        command = [*module_command(__name__), scratch, "float16" if in_half else "float32"]
         # In a session of its own, Ctrl-C doesn't reach it, to be taken for a failed build.
         with subprocess.Popen(command, stdout=PIPE, stderr=STDOUT, start_new_session=True) as builder:
             atexit.register(builder.kill)
