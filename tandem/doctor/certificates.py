@@ -10,7 +10,7 @@ from tandem.link.credentials import ROOT, Credentials, revoked_in
 from tandem.link.trust import TrustRoot
 from tandem.vehicle.settings import VehicleSettings
 
-_ENROL = "Enrol the vehicle under a new name with `tandem fleet enrol`, and copy that folder here."
+ENROL = "Enrol the vehicle under a new name with `tandem fleet enrol`, and copy that folder here."
 
 
 def check_certificates(settings: VehicleSettings) -> Finding:
@@ -28,7 +28,7 @@ def check_certificates(settings: VehicleSettings) -> Finding:
     if now < start:
         return Finding("fault", f"The clock says {now:%Y-%m-%d}, before the certificate was made. Set the clock.")
     if own.name in revoked_in(folder):
-        return Finding("fault", f"The vehicle {own.name} is revoked. {_ENROL}")
+        return Finding("fault", f"The vehicle {own.name} is revoked. {ENROL}")
     if now > end:
         return Finding("fault", f"The certificate ended on {end:%Y-%m-%d}, unless the clock is wrong. {remedy}")
     if settings.store and not ((folder / ROOT).exists() and TrustRoot.open(folder / ROOT).is_signed_by(own.authority)):

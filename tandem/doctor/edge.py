@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from tandem.doctor.certificates import ENROL
 from tandem.doctor.finding import Finding
 from tandem.doctor.model import PICTURE
 from tandem.link import pretrained, wire
@@ -16,12 +17,11 @@ from tandem.runtime.model import Model
 from tandem.vehicle.settings import VehicleSettings
 
 _ADDRESSED = re.compile(r"^.*:\d+: ")  # gRPC's reason comes after the address
-_ENROL = "Enrol the vehicle under a new name with `tandem fleet enrol`."
 _START = "Start `tandem edge` there with a `listen` address that the vehicle reaches, and open that port."
 _SAME_FLEET = "Give the edge and the vehicle credentials of the same fleet, or neither any, and check both clocks."
 # By a word in gRPC's reason. A server that takes the connection and drops it has met the wrong kind of client.
 _REMEDIES = {
-    "revoked": _ENROL,
+    "revoked": ENROL,
     "expired": "Run `tandem fleet renew`.",
     "refused": _START,
     "resolving": "Check the host's name, and that the vehicle is online.",

@@ -36,9 +36,8 @@ def check_bundle(settings: VehicleSettings, wanted: Requirements, engine: Engine
     if unmet:
         return Finding("warning", f"{text}. {unmet}"), model
     if quickest_ms > wanted.deadline_ms:
-        return Finding(
-            "warning", f"{text}, which is late. Raise deadline_ms or threads, or use a smaller model."
-        ), model
+        remedy = "Raise deadline_ms or threads, or use a smaller model."
+        return Finding("warning", f"{text}, which is late. {remedy}"), model
     return Finding("ok", text), model
 
 
@@ -59,10 +58,8 @@ def _release(settings: VehicleSettings) -> Bundle | None:
         state = State(Path(settings.credentials), Path(settings.state_folder))
     except InputError:  # the certificates' check says so
         return None
-    shelf = state.read(Shelf)
-    barred = {*shelf.revoked_bundles, *state.read(Use).refused}
-    for held in shelf.held if shelf.wanted or not settings.bundle else ():
-        if held.choice.id not in barred and state.is_whole(held):
-            parts = set(held.parts) - {held.choice.index}
-            return assemble(held.choice, lambda *_: parts, lambda name, _: read_part(state.folder, name))[0]  # noqa: B023
-    return None
+    candidates = state.read(Shelf).to_start_with(state.read(Use), bool(settings.bundle))
+    if (held := next(filter(state.is_whole, candidates), None)) is None:
+        return None
+    parts = set(held.parts) - {held.choice.index}
+    return assemble(held.choice, lambda *_: parts, lambda name, _: read_part(state.folder, name))[0]

@@ -65,7 +65,7 @@ class Installed:
             if shelf.wanted and shelf.wanted.id == running_id:
                 return None
             must_leave = running_id is None or running_id in (*shelf.revoked_bundles, *shelf.rolled_back)
-            for held in self._usable(shelf):
+            for held in shelf.usable(self._use):
                 is_wanted = shelf.wanted is not None and held.choice.id == shelf.wanted.id
                 if (is_wanted or (must_leave and shelf.wanted)) and (update := self._offer(held)):
                     return update
@@ -76,10 +76,7 @@ class Installed:
 
     def startup(self) -> Iterator[Update]:
         """What to try after a restart, best first. The bundle that the vehicle was started with comes after these."""
-        shelf = self._state.read(Shelf)
-        if shelf.wanted is None and self._own_folder:
-            return
-        for held in self._usable(shelf):
+        for held in self._state.read(Shelf).to_start_with(self._use, bool(self._own_folder)):
             with self._lock:
                 update = self._offer(held)
             if update:
@@ -88,7 +85,7 @@ class Installed:
     def served(self) -> list[Update]:
         """For an edge: the bundles that vehicles may be running. Each is read once."""
         with self._lock:
-            usable = self._usable(self._state.read(Shelf))
+            usable = self._state.read(Shelf).usable(self._use)
             self._offered |= {each.choice.id: each.choice.number for each in usable}
             found = {each.choice.index: self._load(each) for each in usable}
             self._loaded = {index: update for index, update in found.items() if update}
@@ -137,14 +134,6 @@ class Installed:
             refusal = Refusal(number=self._offered.get(bundle_id, 0), reason=reason)
             refused = [*_without(self._use.refused, bundle_id).items(), (bundle_id, refusal)][-_REMEMBERED:]
             self._change(refused=dict(refused), tries=_without(self._use.tries, bundle_id))
-
-    def _usable(self, shelf: Shelf) -> list[Held]:
-        def is_usable(held: Held) -> bool:
-            refusal = self._use.refused.get(held.choice.id)
-            is_refused = refusal is not None and refusal.number == held.choice.number
-            return not is_refused and held.choice.id not in (*shelf.revoked_bundles, *shelf.rolled_back)
-
-        return list(filter(is_usable, shelf.held))
 
     def _offer(self, held: Held) -> Update | None:
         """Counts the try first: a bundle that kills the process that loads it must not do so for ever."""

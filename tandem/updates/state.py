@@ -53,6 +53,20 @@ class Shelf(Document):
         disowned = tuple(each.choice.id for each in self.held if each.choice.id not in promoted)
         return Shelf(epoch=epoch, held=self.held, disowned=disowned)
 
+    def usable(self, use: Use) -> list[Held]:
+        """Those that are held and may run, the most wanted first. A refusal lasts until the next promotion."""
+        barred = {*self.revoked_bundles, *self.rolled_back}
+        refused = {(bundle_id, refusal.number) for bundle_id, refusal in use.refused.items()}
+        return [
+            each
+            for each in self.held
+            if each.choice.id not in barred and (each.choice.id, each.choice.number) not in refused
+        ]
+
+    def to_start_with(self, use: Use, has_own_bundle: bool) -> list[Held]:
+        """What a vehicle tries after a restart. With no release for it, its own bundle comes before any old one."""
+        return [] if self.wanted is None and has_own_bundle else self.usable(use)
+
 
 class PolicyShelf(Document):
     """The fleet policy that the follower has verified."""

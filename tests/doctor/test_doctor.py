@@ -15,6 +15,7 @@ from tandem.doctor.examining import examine
 from tandem.link import certificates, fleet
 from tandem.storage.opening import open_store
 from tandem.updates.following import Follower
+from tandem.updates.installed import Installed
 from tests.edge.serving import serving
 from tests.runtime.gpu import StandInGpu
 from tests.vehicle.releases import Releases
@@ -148,6 +149,15 @@ def test_the_installed_release_is_checked_and_another_fleets_is_a_fault(bundle_p
     assert f"{released}, a release," in found["bundle"] and "holds the signed release" in found["store"]
     fleet.init(tmp_path / "other")
     assert "is refused" in ask(credentials=fleet.enrol(tmp_path / "other", "cart"))["store"]
+
+
+def test_a_release_that_was_rolled_back_does_not_pass_for_the_vehicles_model(bundle_path, releases):
+    released = releases.install(Bundle.open(bundle_path))
+    Installed(releases.cart, releases.state).report_running(released)
+    releases.publisher.rollback(None)
+    releases.follower.poll()
+    found = lines(store=releases.url, keep_days=1, state_folder=releases.state, credentials=releases.cart)
+    assert "a vehicle is blind" in found["bundle"]
 
 
 def test_a_folder_store_that_the_vehicle_would_make_is_sound_and_is_not_made(releases, tmp_path):
