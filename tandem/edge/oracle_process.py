@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tandem.core.errors import PayloadError, TandemError
+from tandem.core.errors import PayloadError, TandemError, not_installed
 from tandem.link.pretrained import decode_picture, encode_boxes
 from tandem.link.wire import Reply, Status
 from tandem.scoring.truth import ORACLE_MIN_SCORE
@@ -36,7 +36,7 @@ def serve(open_oracle: Callable[[str], Oracle]) -> None:
         try:
             oracle = open_oracle(sys.argv[2])
         except ModuleNotFoundError as error:
-            server.send_bytes(f"It needs {error.name}. Run `pip install 'tandem-ros[all]'`.".encode())
+            server.send_bytes(str(not_installed(error)).encode())
             return
         except TandemError as error:
             server.send_bytes(str(error).encode())

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tandem.core.errors import InputError
+from tandem.core.errors import InputError, not_installed
 from tandem.edge import gpu
 from tandem.edge.admission import Admission
 from tandem.edge.census import Census
@@ -168,7 +168,7 @@ def _metrics_for(settings: EdgeSettings) -> Metrics | None:
     try:
         from tandem.edge.metrics import Metrics
     except ModuleNotFoundError as error:
-        raise InputError(f"Metrics need {error.name}. Run `pip install 'tandem-ros[edge]'`.") from error
+        raise not_installed(error, "edge") from error
     return Metrics(settings.metrics, settings.credentials)
 
 

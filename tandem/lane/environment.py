@@ -13,10 +13,9 @@ from highway_env.vehicle.behavior import IDMVehicle
 from tandem.core.errors import InputError
 from tandem.lane.camera import Camera
 from tandem.lane.road import StraightRoad
-from tandem.lane.task import ACROSS_PX, ALONG_PX, DECISION_MS, EPISODE_DECISIONS, STACK, Action, Pixels
+from tandem.lane.task import ACROSS_PX, ALONG_PX, DECISION_MS, EPISODE_DECISIONS, STACK, TRAFFIC_STEP_MS, Action, Pixels
 
 CAR_STEP_MS = 20
-TRAFFIC_STEP_MS = 100
 _BEHIND_M, _AHEAD_M = 25, 90  # traffic exists only this near the car
 _REACH_M = (10, 3.6)  # along and across: cars further apart can't touch
 _VIDEO_ZOOM = 5

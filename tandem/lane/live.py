@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 from pydantic import Field
 
 from tandem.core.settings import Settings
-from tandem.lane.environment import Highway
 from tandem.lane.task import DECISION_MS, TEST_SEEDS, Action, Pixels
 
 
@@ -80,6 +79,8 @@ class LiveDrive:
 
     def __init__(self, settings: DriveSettings, pilot: Pilot, film: Callable[[Pixels, str], None] | None) -> None:
         """`film` is given an RGB picture and its caption for each step of the traffic."""
+        from tandem.lane.environment import Highway  # here, so that a missing highway-env is reported in one line
+
         self._settings = settings
         self._pilot = pilot
         self._film = film

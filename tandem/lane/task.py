@@ -11,6 +11,7 @@ Policy = Callable[[Pixels], int]  # from an observation to an Action
 
 STACK, ALONG_PX, ACROSS_PX = 4, 128, 64  # an observation's shape: frames, oldest first; rear to front; left to right
 DECISION_MS = 500
+TRAFFIC_STEP_MS = 100
 EPISODE_DECISIONS = 60
 
 TRAINING_SEEDS = range(900_000)

@@ -101,5 +101,5 @@ def test_metrics_that_cannot_be_served_are_refused_with_the_remedy(streamed, mon
             EdgeServer(settings).start()
     monkeypatch.delitem(sys.modules, "tandem.edge.metrics")
     monkeypatch.setitem(sys.modules, "prometheus_client", None)
-    with pytest.raises(InputError, match=r"tandem-ros\[edge\]"):
+    with pytest.raises(InputError, match=r"needs prometheus_client.*\[edge\]"):
         EdgeServer(settings)

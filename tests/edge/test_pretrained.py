@@ -94,4 +94,4 @@ def test_without_torch_the_command_says_what_to_install(tmp_path):
     command = [sys.executable, "-m", "tandem", "edge", "--listen", "127.0.0.1:0"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     ended = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False)
-    assert ended.returncode == 1 and "tandem-ros[all]" in ended.stderr and "Traceback" not in ended.stderr
+    assert ended.returncode == 1 and "'.[all]'" in ended.stderr and "Traceback" not in ended.stderr

@@ -10,6 +10,7 @@ from tandem.lane.environment import Highway
 from tandem.lane.episodes import drive
 from tandem.lane.task import Action
 from tandem.launching.description import find_launch_file, read_launch_file
+from tandem.launching.processes import NodeFailedError
 from tests.lane.small_policy import write_small_policy
 
 SEED, DELAY_MS = 900_001, 60
@@ -18,6 +19,15 @@ SEED, DELAY_MS = 900_001, 60
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def test_without_the_simulator_the_launch_says_what_to_install(bench, tmp_path):
+    (tmp_path / "gymnasium.py").write_text("raise ModuleNotFoundError(name='gymnasium')")
+    bench.environment["PYTHONPATH"] = str(tmp_path)
+    launch = bench.launch("lane", without=["lane_edge", "lane_inference"])
+    with pytest.raises(NodeFailedError):
+        bench.until(lambda: not launch.watch())
+    assert "This needs gymnasium. Run `pip install" in bench.log and "Traceback" not in bench.log
 
 
 def test_the_edges_actions_drive_the_car_as_late_as_they_came_and_the_launch_ends(bench, tmp_path):
