@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -16,7 +15,7 @@ from tandem.bundle.folder import Bundle
 from tandem.core.frame import Array
 from tandem.core.strategy import Strategy
 from tandem.edge.batching import Batched
-from tandem.runtime.engine import CompiledGraph
+from tandem.runtime.engine import CompiledGraph, prefers_tensorrt
 from tandem.runtime.model import Model
 
 OnGpu = Callable[[Bundle, dict[bytes, Strategy]], dict[bytes, Batched]]
@@ -36,7 +35,7 @@ def on_gpu(bundle: Bundle, strategies: dict[bytes, Strategy]) -> dict[bytes, Bat
         return {}
     model = make(bundle, threads=1)
     batched: dict[bytes, Batched] = {key: graphs for key, each in strategies.items() if (graphs := model.batched(each))}
-    if (os.environ.get("TANDEM_RUNTIME") or (find_spec("tensorrt") and "tensorrt")) == "tensorrt":
+    if prefers_tensorrt():
         one_each = {graphs: strategies[key] for key, graphs in batched.items()}  # rates share their graphs
         both = {graphs: WithTensorRt(graphs, model, strategy) for graphs, strategy in one_each.items()}
         batched = {key: both[graphs] for key, graphs in batched.items()}

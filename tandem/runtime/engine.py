@@ -67,9 +67,15 @@ def open_engine(threads: int | None = None, name: str | None = None) -> Engine:
     )
 
 
+def prefers_tensorrt() -> bool:
+    """Whether `$TANDEM_RUNTIME` names it, or names none and it is installed."""
+    named = os.environ.get("TANDEM_RUNTIME")
+    return named == "tensorrt" if named else find_spec("tensorrt") is not None
+
+
 def open_vehicle_engine(threads: int, building: Building = "background") -> Engine:
     """Like `open_engine`, but TensorRT is the default where it is installed, and the CPU stands in if it fails."""
-    if (os.environ.get("TANDEM_RUNTIME") or (find_spec("tensorrt") and "tensorrt")) != "tensorrt":
+    if not prefers_tensorrt():
         return open_engine(threads)
     try:
         return _tensorrt(threads, building)

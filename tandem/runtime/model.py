@@ -88,7 +88,7 @@ class Model:
             try:
                 self._graphs[name] = self.engine.compile(self.bundle.parts[self.manifest.graphs[name].part])
             except Exception as error:  # the runtimes' errors share no narrower base
-                cause = str(error).strip().splitlines()[-1]
+                cause = str(error).strip().rpartition("\n")[2] or type(error).__name__
                 raise BundleError(f"{self.engine.name} can't load the bundle's graph {name}: {cause}") from error
         return self._graphs[name]
 
