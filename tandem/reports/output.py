@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +12,8 @@ from pathlib import Path
 
 from tandem.core.errors import InputError
 from tandem.sources.bag_files import is_bag_file
+
+_OWN_DESCRIPTOR = re.compile(r"/dev/std(?P<name>out|err)|/(dev|proc/self)/fd/(?P<number>\d+)")
 
 
 def check_output(path: Path, *inputs: str | Path | None) -> None:
@@ -43,6 +47,12 @@ def staged(path: Path) -> Iterator[Path]:
     check_output(path)
     if _is_stream(path):
         yield path
+        return
+    if own := _OWN_DESCRIPTOR.fullmatch(str(path)):  # the shell has opened a file there, perhaps to add to it
+        descriptor = int(own["number"] or (1 if own["name"] == "out" else 2))
+        with tempfile.NamedTemporaryFile() as whole, open(descriptor, "wb", closefd=False) as stream:
+            yield Path(whole.name)
+            shutil.copyfileobj(whole, stream)
         return
     target = _real(path)
     with tempfile.TemporaryDirectory(prefix=".tandem-", dir=_nearest_existing(target)) as scratch:

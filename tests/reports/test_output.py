@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -43,3 +44,11 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
         write_json(pipe, [1])
         assert json.load(reader) == [1]
     assert pipe.is_fifo()
+
+
+def test_a_file_that_the_shell_opened_is_added_to_and_not_replaced(tmp_path):
+    with (log := tmp_path / "log").open("wb", buffering=0) as file:
+        file.write(b"earlier\n")
+        write_json(Path(f"/dev/fd/{file.fileno()}"), {})
+        file.write(b"later\n")
+    assert log.read_text() == "earlier\n{}\nlater\n"
