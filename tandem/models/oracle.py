@@ -5,14 +5,11 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Protocol
 
 import cv2
 import numpy as np
 import torch
-import transformers
-from safetensors import SafetensorError
 
 from tandem.bundle.folder import MANIFEST
 from tandem.core.answers import Detections
@@ -20,6 +17,7 @@ from tandem.core.errors import InputError
 from tandem.core.frame import Image
 from tandem.models.folding import fold_norms
 from tandem.models.hardware import best_device, has_fast_bfloat16, keep_freed_memory
+from tandem.models.hugging_face import load_detector
 from tandem.models.onnx_oracle import OnnxOracle
 from tandem.models.rcnn_oracle import RCNN_NAMES, FasterRcnnOracle
 from tandem.models.yielding import yield_to_edge
@@ -31,6 +29,9 @@ _CORNER = 256  # of a picture is enough to trace such a model
 _LEAST_SURE_SCORE = 0.05
 _SOFTMAX_MODELS = ("detr", "table-transformer", "yolos")  # their scores run high; a focal loss keeps the others' low
 _HUGGING_FACE_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+_ADVICE = (
+    f"Name a detection model on the Hugging Face hub or in a folder, an ONNX file, or one of {', '.join(RCNN_NAMES)}."
+)
 _SUFFIXES = (".onnx", ".safetensors", ".pth", ".pt")
 
 
@@ -49,20 +50,7 @@ class HuggingFaceOracle:
 
     def __init__(self, name: str, min_score: float = MIN_SCORE) -> None:
         keep_freed_memory()
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            self._processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-            model, loading = transformers.AutoModelForObjectDetection.from_pretrained(
-                name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-            )
-            if missing := set(loading["missing_keys"]) & set(dict(model.named_parameters())):
-                raise ValueError(f"its weights lack {min(missing)}.")
-        except (OSError, ValueError, RuntimeError, SafetensorError, UnpicklingError) as error:
-            raise InputError(
-                f"Can't load the oracle {name}: {str(error).strip().splitlines()[0]} Name a detection model on the "
-                f"Hugging Face hub or in a folder, an ONNX file, or one of {', '.join(RCNN_NAMES)}."
-            ) from error
+        self._processor, model = load_detector(name, "oracle", _ADVICE)
         self.sure_score = ORACLE_MIN_SCORE if model.config.model_type in _SOFTMAX_MODELS else 0.5
         self._min_score = min_score
         names = model.config.id2label

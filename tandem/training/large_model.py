@@ -4,18 +4,17 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
-import transformers
 from torch import Tensor, nn
 from torch.nn import functional
 
 from tandem.bundle.manifest import IMAGE, TaskSpec
 from tandem.core.errors import InputError
+from tandem.models.hugging_face import load_detector
 from tandem.runtime.detect import PADDING
 from tandem.scoring.class_names import map_classes
 from tandem.training.export import ChannelsLast
@@ -75,18 +74,8 @@ class LargeDetector(nn.Module):
 
     def __init__(self, name: str, task: TaskSpec, scale: int) -> None:
         super().__init__()
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            processor = transformers.AutoImageProcessor.from_pretrained(name)
-            self.model: Any = transformers.AutoModelForObjectDetection.from_pretrained(
-                name, attn_implementation="eager"
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"Can't load the large model {name}: {str(error).splitlines()[0]} "
-                "Name a detection model on the Hugging Face hub, or a folder that holds one."
-            ) from error
+        advice = "Name a detection model on the Hugging Face hub, or a folder that holds one."
+        processor, self.model = load_detector(name, "large model", advice, attn_implementation="eager")
         numbers = {label: number for number, label in self.model.config.id2label.items()}
         pairs = map_classes(task.classes, list(numbers)).pairs
         if unknown := [each for each in task.classes if not pairs[each]]:
