@@ -119,6 +119,7 @@ def _learn(material: Material, settings: CloudSettings) -> Outcome:
 
     def attempt(settings: CloudSettings) -> Outcome:
         candidate = retrain(start, task, new, earlier, settings, settings.truth, training_s(material, settings))
+        candidate = candidate.changed(origin=candidate.manifest.origin | {"oracle": settings.oracle})
         on_gpu = _on_gpu(candidate)
         verdict = judge(
             candidate, material.parent, material.rivals, *frames, settings, answers, material.promoted, on_gpu

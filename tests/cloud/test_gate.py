@@ -180,6 +180,7 @@ def test_a_new_trunk_that_hurts_the_large_tail_gives_way_to_a_routine_update(mon
     monkeypatch.setattr("tandem.cloud.learning._on_gpu", lambda _: None)
     outcome = outcome_of(monkeypatch, retrain, with_tail(CURRENT), with_tail(CURRENT))
     assert outcome.verdict.passed and outcome.candidate.manifest.origin["update"] == "routine"
+    assert outcome.candidate.manifest.origin["oracle"] == CloudSettings.model_fields["oracle"].default
     summary = WindowSummary(number=1, bundle="b", reason="Why", large_tail=outcome.large_tail)
     assert summary.describe().endswith("Why. The large tail is kept. The gate had refused it on a new trunk.")
 
