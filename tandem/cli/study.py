@@ -56,11 +56,10 @@ def fleet(
     _check_outputs(report, json_file, charts, folder and folder / "result.job", places)
     _check_selectors(selector or ())
 
-    with heavy_imports():
-        from tandem.studies.display import write_results
-        from tandem.studies.fleet.report import describe_study, report_page, to_json
-        from tandem.studies.fleet.study import run_study
-        from tandem.studies.fleet.subjects import open_subjects
+    from tandem.studies.display import write_results
+    from tandem.studies.fleet.report import describe_study, report_page, to_json
+    from tandem.studies.fleet.study import run_study
+    from tandem.studies.fleet.subjects import open_subjects
 
     with run_study(settings, open_subjects(places), selector or (), folder, show) as done:
         typer.echo(describe_study(done))

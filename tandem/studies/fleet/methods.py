@@ -7,7 +7,7 @@ import math
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tandem.cell.fleet_training import train_policy
 from tandem.cell.running import run
@@ -29,11 +29,10 @@ from tandem.studies.evaluation import Runs, score, score_bound
 from tandem.studies.fleet.subjects import Payloads, Subject
 from tandem.studies.measured_network import MeasuredNetwork
 from tandem.studies.paper_actions import Ablation, edge_ai_search, edgeml_groups, maddpg_groups
-from tandem.training.ddpg_edgeml import train_edgeml
-from tandem.training.ddpg_experience import Training
-from tandem.training.ddpg_file import load_training, save_training
 from tandem.training.ddpg_settings import DdpgSettings
-from tandem.training.maddpg import train_maddpg
+
+if TYPE_CHECKING:
+    from tandem.training.ddpg_experience import Training
 
 TEAM = 10  # MADDPG's critics grow with the square of the fleet
 
@@ -49,6 +48,10 @@ class Method(NamedTuple):
 
 def train_ddpg(subject: Subject, method: Method, conditions: Sequence[CellSettings], settings: DdpgSettings) -> bytes:
     """A training of MADDPG or EdgeML that covers all the conditions."""
+    from tandem.training.ddpg_edgeml import train_edgeml  # only the workers need torch
+    from tandem.training.ddpg_file import save_training
+    from tandem.training.maddpg import train_maddpg
+
     train = train_maddpg if method.kind == "maddpg" else train_edgeml
     workload = subject.workload("validation", method.payloads)
     training = train(workload, [as_team(each) for each in conditions], _groups(subject, method), settings)
@@ -59,6 +62,8 @@ def train_ddpg(subject: Subject, method: Method, conditions: Sequence[CellSettin
 
 def training_in(content: bytes) -> Training:
     """What `train_ddpg` gave."""
+    from tandem.training.ddpg_file import load_training
+
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "training")).write_bytes(content)
         return load_training(path)
