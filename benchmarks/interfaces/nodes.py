@@ -12,7 +12,8 @@ import rclpy
 from rcl_interfaces.srv import ListParameters
 from rclpy.node import Node
 
-from benchmarks.camera import cpu_s, nodes_of, own_ros, peak_mb
+from benchmarks.camera import cpu_s, nodes_of, own_ros
+from benchmarks.processes import peak_mb
 from tandem.launching.description import NodeProcess
 from tandem.launching.processes import Launch
 from tandem.link import fleet

@@ -99,7 +99,7 @@ class CellSettings(Settings):
         reward: Array = for_latency + self.accuracy_weight * (accuracy - self.min_accuracy) / (1 - self.min_accuracy)
         return reward
 
-    def changed(self, **values: object) -> CellSettings:
+    def changed(self, /, **values: object) -> CellSettings:
         """These settings with other values; InputError names one that is unknown or out of bounds."""
         return self.checked(self.model_dump() | values)
 

@@ -9,7 +9,7 @@ import typer
 
 from tandem.cli.arguments import TopicOption, named_inputs
 from tandem.cli.options import with_options
-from tandem.core.errors import InputError
+from tandem.core.errors import InputError, not_installed
 from tandem.importing.settings import ImportSettings
 from tandem.training.settings import DEFAULT_ORACLE
 
@@ -42,9 +42,7 @@ def import_model(
         from tandem.importing.costs import with_costs
         from tandem.importing.wrapping import EXIT, wrapped
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"This needs {error.name}. Run `pip install '.[import]'` in Tandem's source folder."
-        ) from error
+        raise not_installed(error, "import") from error
 
     if drive is None and (labels or topic or oracle != DEFAULT_ORACLE):
         raise InputError("There is no drive for --labels, --topic or --oracle to describe. Name one after the model.")

@@ -21,7 +21,7 @@ from tandem.cli.replay import replay
 from tandem.cli.study import study
 from tandem.cli.track import track
 from tandem.cli.train import train
-from tandem.core.errors import TandemError
+from tandem.core.errors import TandemError, not_installed
 
 app = typer.Typer(
     help="Detections for every frame on the vehicle, and better ones from the edge.",
@@ -57,7 +57,4 @@ def main() -> None:
     except (TandemError, OSError) as error:
         sys.exit(f"Error: {error}")
     except ModuleNotFoundError as error:
-        sys.exit(
-            f"Error: this needs {error.name}. Training, the oracle and reports are not in a vehicle's install: "
-            "run `pip install '.[all]'` in Tandem's source folder."
-        )
+        sys.exit(f"Error: {not_installed(error)}")

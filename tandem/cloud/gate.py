@@ -12,10 +12,10 @@ from tandem.cloud.gate_scoring import Answers, HeldOut, fingerprint
 from tandem.cloud.gate_settings import GateSettings
 from tandem.cloud.gate_verdict import ALL, DEFAULT, HUMAN, NEW, OLDER, Check, Verdict
 from tandem.core.strategy import Strategy
-from tandem.runtime.engine import open_engine
 from tandem.runtime.model import Model
 from tandem.scoring.class_names import map_classes
 from tandem.training.frames import Example
+from tandem.training.measuring_engine import measuring_engine
 
 _SAME_SIZE = 1.15  # times the bytes
 
@@ -37,8 +37,7 @@ def judge(
     No bundle may have been trained on any of the frames. Calls that share `answers` run no strategy on a frame twice.
     `on_gpu` makes a model whose heavy tails run there; without it they are judged on fewer frames.
     """
-    engine = open_engine(1)
-    engine.compile = functools.cache(engine.compile)  # type: ignore[method-assign]
+    engine = measuring_engine()
     run = on_gpu or Model
     model = run(candidate, engine=engine)
     rivals = {each.id: run(each, engine=engine) for each in (*earlier, promoted, current) if each is not None}

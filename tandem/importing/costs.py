@@ -5,7 +5,7 @@ import platform
 import cv2
 import numpy as np
 
-from tandem.bundle.folder import Bundle, digest
+from tandem.bundle.folder import Bundle
 from tandem.bundle.profile import Profile, StrategyProfile
 from tandem.core.frame import Array
 from tandem.runtime.model import Model
@@ -32,8 +32,7 @@ def with_costs(bundle: Bundle) -> Bundle:
     }
     device = f"{platform.machine()}, {model.engine.name}"
     profile = Profile(strategies=strategies, step_ms=step_ms, frames=0, truth="none", device=device)
-    part = profile.model_dump_json().encode()
-    return bundle.changed([part], profile=digest(part))
+    return bundle.with_profile(profile)
 
 
 def _street_like(width: int, height: int) -> Array:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +16,7 @@ from typing import Any, NamedTuple
 import tandem
 from tandem.bundle.manifest import content_id
 from tandem.cloud.workers import WorkerError, Workers
-from tandem.core.files import locked, replace_durably
+from tandem.core.files import cache_folder, locked, replace_durably
 
 _FORMAT = 1
 _PACKAGE = Path(tandem.__file__).parent
@@ -82,8 +81,7 @@ def shelf_for(jobs: Sequence[Job], folder: Path | None) -> Iterator[Shelf]:
     if folder:
         yield Shelf(folder)
         return
-    studies = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tandem", "studies")
-    with locked(own := studies / content_id([each.key for each in jobs])):
+    with locked(own := cache_folder() / "studies" / content_id([each.key for each in jobs])):
         yield Shelf(own)
         shutil.rmtree(own)
 

@@ -1,6 +1,5 @@
 """Trains a classifier of the fleet study, and writes its profiles and its bundle."""
 
-import functools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,14 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tandem.bundle.folder import Bundle, digest
+from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import TaskSpec
 from tandem.core.errors import BundleError
 from tandem.models.autoencoders import Autoencoders
 from tandem.models.classifiers import Layout, exits_after, freeze, new_classifier
 from tandem.models.hardware import best_device
 from tandem.models.staged import StagedModel
-from tandem.runtime.engine import open_engine
 from tandem.runtime.model import Model
 from tandem.studies import profiling
 from tandem.studies.cifar import SIDE, Cifar
@@ -27,6 +25,7 @@ from tandem.studies.sitting import latents_of, logits_of
 from tandem.training.autoencoder_fitting import fit_autoencoders
 from tandem.training.classification_lesson import ClassificationLesson
 from tandem.training.fitting import Effort, Progress, fit_exits
+from tandem.training.measuring_engine import measuring_engine
 from tandem.training.schedule import Show, unseen
 
 _EFFORT = {"cpu": Effort(batch=32), "cuda": Effort(pace=2.0, batch=512)}
@@ -103,8 +102,7 @@ def measure(trained: Trained, cifar: Cifar, show: Show = unseen) -> tuple[Bundle
     )
     latents = latents_of(model, banks, cifar.training.images[:_TABLE_PICTURES])
     show("Exporting the graphs and fitting the entropy tables", "")
-    engine = open_engine(1)
-    engine.compile = functools.cache(engine.compile)  # type: ignore[method-assign]
+    engine = measuring_engine()
     bundle, layers = cut(model, banks, latents, cifar.training.images[0], engine)
     show("Calibrating", "")
     bundle = bundle.changed(calibration=profiling.calibration_of(validation), origin=trained.origin)
@@ -116,7 +114,7 @@ def measure(trained: Trained, cifar: Cifar, show: Show = unseen) -> tuple[Bundle
     profile = profiling.profile_of(running, validation, sizes, step_ms)
     test_profile = profiling.profile_of(running, test, profiling.payload_sizes(running, test), step_ms)
     show("Checking the bundle against torch", "")
-    bundle = bundle.changed([part := profile.model_dump_json().encode()], profile=digest(part))
+    bundle = bundle.with_profile(profile)
     return bundle, MeasuredNetwork(
         manifest=bundle.manifest,
         validation=profile,

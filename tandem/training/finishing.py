@@ -1,6 +1,5 @@
 """From a trained staged model of any task to a bundle that is ready to save."""
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 
 import safetensors.torch
@@ -9,7 +8,6 @@ from tandem.bundle.folder import Bundle, digest
 from tandem.core.frame import Image
 from tandem.models.bottleneck import Bottleneck
 from tandem.models.staged import StagedModel
-from tandem.runtime.engine import Engine, open_engine
 from tandem.runtime.model import Model
 from tandem.runtime.task import task_for
 from tandem.training.assembly import assemble, exported
@@ -17,6 +15,7 @@ from tandem.training.change_fitting import with_changes
 from tandem.training.int8_choice import int8_twins, replaced, with_int8
 from tandem.training.lesson import Exam, Lesson
 from tandem.training.measuring import measured
+from tandem.training.measuring_engine import measuring_engine
 from tandem.training.run_up import Footage
 from tandem.training.weights import stored, weights_of
 
@@ -34,7 +33,7 @@ def finish(
     has_time: Callable[[], bool] = lambda: True,
 ) -> Bundle:
     """Exports and checks the graphs, tries int8 while there is time, calibrates, and measures the profile."""
-    engine = _engine()
+    engine = measuring_engine()
     inputs = [task_for(model.task).prepare(each) for each in _spread(lesson.images(), _TABLE_EXAMPLES)]
     bundle, examples = assemble(model, bottlenecks, inputs, engine)
     bundle = with_int8(bundle, examples[:: -(-len(examples) // _RANGE_EXAMPLES)], exam, engine, has_time)
@@ -51,7 +50,7 @@ def finish_routine(
 
     A graph is in int8 if the parent's was, or if the update would otherwise be too large.
     """
-    engine, manifest = _engine(), parent.manifest
+    engine, manifest = measuring_engine(), parent.manifest
     assert manifest.weights is not None
     modules = {name: model.blocks[name] for name in model.exits}
     modules |= {f"decoder{number}": each.decoder for number, each in enumerate(bottlenecks.values(), 1)}
@@ -80,13 +79,6 @@ def only_named(bundle: Bundle) -> Bundle:
     """Without the parts that were replaced on the way, which would pile up from one update to the next."""
     named = {*bundle.manifest.parts(), bundle.manifest.weights}
     return Bundle.of(bundle.manifest, {name: part for name, part in bundle.parts.items() if name in named})
-
-
-def _engine() -> Engine:
-    """One thread, as the profile's times are, so that each graph is compiled once."""
-    engine = open_engine(1)
-    engine.compile = functools.cache(engine.compile)  # type: ignore[method-assign]
-    return engine
 
 
 def _spread(images: Sequence[Image], most: int) -> Sequence[Image]:

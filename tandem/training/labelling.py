@@ -2,13 +2,12 @@
 
 import contextlib
 import hashlib
-import os
 import zipfile
-from pathlib import Path
 
 import numpy as np
 
 from tandem.core.answers import Detections
+from tandem.core.files import cache_folder
 from tandem.core.frame import Frame, Image
 from tandem.models.oracle import Oracle, open_oracle
 from tandem.scoring.truth import Truth, truth_from_oracle
@@ -21,8 +20,7 @@ class Labeller:
 
     def __init__(self, oracle: str | Oracle, cache: bool = True) -> None:
         self.oracle = open_oracle(oracle) if isinstance(oracle, str) else oracle
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        self._folder = home / "tandem" / f"labels-{_CACHE_FORMAT}" / self.oracle.id if cache else None
+        self._folder = cache_folder() / f"labels-{_CACHE_FORMAT}" / self.oracle.id if cache else None
 
     def truth(self, frame: Frame) -> Truth:
         """The oracle's boxes as the frame's truth."""

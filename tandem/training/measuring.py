@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tandem.bundle.folder import Bundle, digest
+from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import Calibration
 from tandem.bundle.profile import Profile, StrategyProfile
 from tandem.core.answers import Answer
@@ -114,8 +114,7 @@ def measured(
         )
     device = f"{platform.machine()}, {engine.name}"
     profile = Profile(strategies=rows, step_ms=step_ms, frames=len(exam.images()), truth=exam.truth, device=device)
-    part = profile.model_dump_json().encode()
-    return bundle.changed([part], profile=digest(part), calibration=calibration)
+    return bundle.changed(calibration=calibration).with_profile(profile)
 
 
 def _share_of_key(earlier: StrategyProfile | None) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tandem.bundle.folder import Bundle, digest
+from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import LosslessCodec
 from tandem.bundle.profile import Profile
 from tandem.lane.experience import record
@@ -44,12 +44,7 @@ def shipped_bundle() -> Bundle:
     """The shipped policy with its trained compressors and its profile. Exporting it takes a few seconds."""
     known = MeasuredPolicy.open()
     bundle = policy_bundle(trained_lane_policy(), read_compressors(SHIPPED / COMPRESSORS), open_engine(1))
-    return with_profile(bundle.changed(origin=known.manifest.origin), known.validation)
-
-
-def with_profile(bundle: Bundle, profile: Profile) -> Bundle:
-    """The bundle, with that profile as its own."""
-    return bundle.changed([part := profile.model_dump_json().encode()], profile=digest(part))
+    return bundle.changed(origin=known.manifest.origin).with_profile(known.validation)
 
 
 def profile_on(bundle: Bundle, exam: ChoiceExam, shares: Mapping[str, float], engine: Engine) -> Profile:

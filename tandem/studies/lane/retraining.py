@@ -1,6 +1,5 @@
 """Trains, chooses and measures the policy's autoencoders anew, and the policy too if asked."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from tandem.lane.task import TEST_SEEDS, VALIDATION_SEEDS
 from tandem.models.hardware import keep_freed_memory
 from tandem.models.lane_policy import WEIGHTS, save_lane_policy, trained_lane_policy
 from tandem.models.staged import StagedModel
-from tandem.runtime.engine import open_engine
 from tandem.studies.lane.compressors import Compressor, read_compressors, save_compressors
 from tandem.studies.lane.ladders import Ladders
 from tandem.studies.lane.measured_policy import (
@@ -26,10 +24,11 @@ from tandem.studies.lane.measured_policy import (
     share_of,
     strategy_name,
 )
-from tandem.studies.lane.policy_bundle import COMPRESSORS, exam_of, policy_bundle, profile_on, with_profile
+from tandem.studies.lane.policy_bundle import COMPRESSORS, exam_of, policy_bundle, profile_on
 from tandem.studies.lane.retrain_settings import LaneRetrainSettings
 from tandem.studies.lane.searching import Trials
 from tandem.training.dqn import ROUNDS, train_dqn
+from tandem.training.measuring_engine import measuring_engine
 from tandem.training.schedule import Show, unseen
 
 BUNDLE = "bundle"
@@ -85,8 +84,7 @@ def _measure(
     origin: Mapping[str, str],
 ) -> tuple[Bundle, MeasuredPolicy]:
     """The bundle, whose own profile is the validation one, and the record for the study."""
-    engine = open_engine(1)
-    engine.compile = functools.cache(engine.compile)  # type: ignore[method-assign]
+    engine = measuring_engine()
     bundle = policy_bundle(model, compressors, engine).changed(origin=origin)
     last = {each.name: each for each in candidates}
     seen = {name: share_of(each.validation, trials.unsplit_validation).mean for name, each in last.items()}
@@ -95,7 +93,7 @@ def _measure(
         profile_on(bundle, exam_of(model, seeds, _EXAM_DECISIONS), shares, engine)
         for seeds, shares in ((VALIDATION_SEEDS, seen), (TEST_SEEDS, seen | confirmed))
     )
-    bundle = with_profile(bundle, validation)
+    bundle = bundle.with_profile(validation)
     return bundle, MeasuredPolicy(
         manifest=bundle.manifest,
         validation=validation,
