@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- image_reader.xml for discovery on this machine only. There ROS brings a UDP transport of its own, whose buffer
-     can't be set, so one on loopback takes the port first. -->
+<!-- image_reader.xml for discovery on this machine only. There ROS brings shared memory, and a UDP transport whose
+     buffer can't be set. So one on loopback takes the port first, and only that is offered to receive on. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

@@ -88,8 +88,8 @@ launch:
     # Without these, glibc hands each frame's memory back to the kernel and faults it in again.
     - &mmap {name: MALLOC_MMAP_THRESHOLD_, value: "33554432"}
     - &trim {name: MALLOC_TRIM_THRESHOLD_, value: "134217728"}
-    # Every node listens on UDP. Over shared memory the first message to a new node holds its publisher up for 0.3 s,
-    # and frames to a restarted one come 10 to 25 ms late.
+    # Over shared memory the first message to each new subscriber would hold the node up for 0.3 s, and after a
+    # restart its frames would come 10 to 25 ms late.
     - &udp
       name: FASTRTPS_DEFAULT_PROFILES_FILE
       value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share tandem_ros)/config/image_reader.xml)
@@ -113,7 +113,14 @@ launch:
     respawn: "true"
     respawn_delay: 0.5
     param: [{name: source, value: $(var camera), type: str}, *image_topic, *sim_time, *params]
-    env: [*respawned, *start, *hang, *mmap, *trim, *udp]
+    env:
+    - *respawned
+    - *start
+    - *hang
+    - *mmap
+    - *trim
+    - name: FASTRTPS_DEFAULT_PROFILES_FILE
+      value: $(env FASTRTPS_DEFAULT_PROFILES_FILE $(find-pkg-share tandem_ros)/config/large_images.xml)
 
 - let: {name: store=, value: "false"}
 - node:

@@ -156,6 +156,7 @@ class Rig:
     def _start(self, machine: str, log: str, words: list[object], **changes: str) -> subprocess.Popen[bytes]:
         is_vehicle = machine == "vehicle"
         environment = isolated(os.environ) | {"ROS_DOMAIN_ID": str(list(self._arguments).index(machine))}
+        environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "SUBNET"  # ROS's default, which reaches nothing from here
         if machine != "cloud":  # whose home may hold a backbone
             environment |= dict.fromkeys(["HOME", "TMPDIR"], str(self.disk if is_vehicle else self.folder))
         environment |= {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1", **changes}
