@@ -69,11 +69,6 @@ def cpu_s(pid: int) -> float:
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def peak_mb(pid: int) -> float:
-    """A process's largest resident size so far."""
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-
-
 class Camera:
     """A frame's number is its stamp, in frames of the camera's rate."""
 

@@ -1,13 +1,12 @@
 """Round trip and server CPU for each offloading strategy, and throughput with many vehicles.
 
-    python benchmarks/edge.py BUNDLE VIDEO [--frames N] [--vehicles N] [--seconds S] [--workers N]
+    python -m benchmarks.edge BUNDLE VIDEO [--frames N] [--vehicles N] [--seconds S] [--workers N]
 
 Calls go over mutual TLS on loopback, to a server in a process of its own. Payloads are encoded beforehand.
 """
 
 import argparse
 import itertools
-import multiprocessing
 import queue
 import tempfile
 import time
@@ -19,6 +18,8 @@ from pathlib import Path
 import numpy as np
 
 import tandem
+from benchmarks.markdown import print_table
+from benchmarks.processes import started
 from tandem.edge import gpu
 from tandem.edge.server import EdgeServer
 from tandem.edge.settings import EdgeSettings
@@ -30,6 +31,10 @@ from tandem.sources.inputs import open_source
 
 TIME_LEFT_MS = 90.0
 TIMEOUT_S = 30.0
+HEAD = (
+    *("Strategy", "Vehicles", "Bytes", "Round trip, median ms", "p99 ms", "Model ms", "Server CPU ms a frame"),
+    *("Frames/s", "Skipped", "Least served / most"),
+)
 
 
 def serve(settings: EdgeSettings, pipe: Connection, on_gpu: gpu.OnGpu = gpu.on_gpu) -> None:
@@ -69,7 +74,7 @@ class Vehicles:
             link.call(number, wire.PROBE, b"", TIMEOUT_S)
             self._ends.get()
 
-    def run(self, requests: Sequence[bytes], count: int, seconds: float) -> str:
+    def run(self, requests: Sequence[bytes], count: int, seconds: float) -> list[object]:
         """A table's cells for that many of the vehicles."""
         messages, sent_s = [itertools.cycle(requests) for _ in range(count)], {}
         round_trips_ms, work_ms, skipped = [], [], 0
@@ -100,10 +105,8 @@ class Vehicles:
         rate, cpu_ms = len(work_ms) / (time.monotonic() - start_s), (self._server_cpu_s() - cpu_s) * 1e3 / len(work_ms)
         p50_ms, p99_ms = np.percentile(round_trips_ms, [50, 99])
         fairness = min(answered.values()) / max(answered.values())
-        return (
-            f"{count} | {np.mean([len(each) for each in requests]):.0f} | {p50_ms:.2f} | {p99_ms:.2f} | "
-            f"{np.median(work_ms):.2f} | {cpu_ms:.2f} | {rate:.0f} | {skipped} | {fairness:.2f}"
-        )
+        times = (f"{each:.2f}" for each in (p50_ms, p99_ms, np.median(work_ms), cpu_ms))
+        return [count, f"{np.mean(list(map(len, requests))):.0f}", *times, f"{rate:.0f}", skipped, f"{fairness:.2f}"]
 
     def _server_cpu_s(self) -> float:
         self._server.send(True)
@@ -126,20 +129,10 @@ def main() -> None:
         settings = EdgeSettings(
             bundle=options.bundle, listen="127.0.0.1:0", credentials=str(fleet.init(home)), workers=options.workers
         )
-        pipe, far_end = multiprocessing.Pipe()
-        server = multiprocessing.get_context("spawn").Process(target=serve, args=(settings, far_end), daemon=True)
-        server.start()
-        far_end.close()
-        vehicles = Vehicles(home, options.vehicles, pipe)
-        print(
-            "| Strategy | Vehicles | Bytes | Round trip, median ms | p99 ms | Model ms | Server CPU ms a frame "
-            "| Frames/s | Skipped | Least served / most |\n" + "|---" * 10 + "|"
-        )
-        for count in (1, options.vehicles):
-            for name, messages in requests.items():
-                print(f"| {name} | {vehicles.run(messages, count, options.seconds)} |", flush=True)
-        pipe.send(False)
-        server.join()
+        with started(serve, settings) as pipe:
+            vehicles = Vehicles(home, options.vehicles, pipe)
+            cases = itertools.product((1, options.vehicles), requests)
+            print_table(HEAD, ([name, *vehicles.run(requests[name], count, options.seconds)] for count, name in cases))
 
 
 if __name__ == "__main__":

@@ -15,8 +15,9 @@ import numpy as np
 from rclpy.qos import qos_profile_sensor_data
 
 import tandem
-from benchmarks.camera import RELIABLE, Camera, camera_parser, cpu_s, nodes_of, own_ros, peak_mb, pictures_of
+from benchmarks.camera import RELIABLE, Camera, camera_parser, cpu_s, nodes_of, own_ros, pictures_of
 from benchmarks.markdown import print_table
+from benchmarks.processes import peak_mb
 from tandem.launching.description import NodeProcess
 from tandem.launching.processes import Launch
 from tandem.launching.transport import fitted_profile, socket_limit_bytes

@@ -26,6 +26,7 @@ import rclpy
 import yaml
 from scipy.stats import theilslopes
 
+from benchmarks.markdown import print_table
 from benchmarks.swap import variant
 from tandem.bundle.folder import Bundle
 from tandem.cloud.status import read_status
@@ -48,6 +49,7 @@ SWAP_S, DROP_S, DOWN_S, WINDOW_S, SAMPLE_S = 180, 90, 10, 420, 5
 WARM_UP_SHARE = 1 / 3
 # Growth after the warm-up that still counts as flat. The allocator's arenas alone wander by a few percent.
 FLAT_SHARE, FLAT_COUNT = 0.03, 2
+LEAST_JUDGED_S = 600  # a shorter run is all warm-up
 
 
 class Sample(NamedTuple):
@@ -175,11 +177,10 @@ def soak(running: Fleet, seconds: float, pace: float, samples: list[Sample], fil
 
 def report(samples: list[Sample], seconds: float) -> list[str]:
     """Prints each process's median and slope after the warm-up. Returns what isn't flat."""
-    by_process, faults = defaultdict(list), []
+    by_process, rows, faults = defaultdict(list), [], []
     for each in samples:
         if each.at_s >= WARM_UP_SHARE * seconds:
             by_process[each.process].append(each)
-    print("| Process | Cores | Memory, MB | an hour | Threads | an hour | Descriptors | an hour |\n" + "|---" * 8 + "|")
     for name, series in by_process.items():
         if len({each.pid for each in series}) > 1:
             faults.append(f"{name} was started again")
@@ -189,9 +190,11 @@ def report(samples: list[Sample], seconds: float) -> list[str]:
             values = np.array([getattr(each, field) for each in series])
             level, slope = np.median(values), theilslopes(values, hours).slope  # a swap's brief peak doesn't tilt it
             cells += [f"{level:.0f}", f"{slope:+.1f}"]
-            if slope * np.ptp(hours) > (FLAT_SHARE * level if field == "memory_mb" else FLAT_COUNT):
+            allowed = FLAT_SHARE * level if field == "memory_mb" else FLAT_COUNT
+            if seconds >= LEAST_JUDGED_S and slope * np.ptp(hours) > allowed:
                 faults.append(f"{name}'s {field} grows by {slope:.1f} an hour")
-        print(f"| {' | '.join(cells)} |")
+        rows.append(cells)
+    print_table(["Process", "Cores", "Memory, MB", "an hour", "Threads", "an hour", "Descriptors", "an hour"], rows)
     return faults
 
 
