@@ -1,5 +1,6 @@
 """The commands, and programs that use the Python interface, each timed as a process."""
 
+import json
 import os
 import re
 import shlex
@@ -25,8 +26,8 @@ _PROGRAMS = {"tandem": [sys.executable, "-m", "tandem"], "python": [sys.executab
 _PATIENCE_S = 600
 _ONNX = "from tests.importing.graphs import yolov8; yolov8('model.onnx')"
 _AMOUNTS = {  # what else grows with the input
-    "small": {"frames": 10, "seconds": 5, "laps": 1},
-    "large": {"frames": 100, "seconds": 50, "laps": 30},
+    "small": {"frames": 10, "seconds": 5, "laps": 1, "length": 101},
+    "large": {"frames": 100, "seconds": 50, "laps": 30, "length": 442},
 }
 
 
@@ -46,11 +47,11 @@ CASES = (
     Case("FFmpeg alone, to BGR", "ffmpeg -loglevel error -i {video} -pix_fmt bgr24 -f null -"),
     Case("`detect`, to JSON", "tandem detect {video} --bundle {bundle} --out boxes.json"),
     Case("`detect`, to video", "tandem detect {video} --bundle {bundle} --out boxes.mp4"),
-    Case("`eval`, 10 or 100 frames", "tandem eval {video} --bundle {bundle} --labels boxes.json --max-frames {frames}"),
+    Case("`eval`, 10 or 100 frames", "tandem eval {video} --bundle {bundle} --labels truth.json --max-frames {frames}"),
     Case("`track`, 354 or 10,620 frames", "tandem track det.txt --out tracks.txt"),
     Case(
         "`replay`, 5 or 50 s",
-        "tandem replay {video} --bundle {bundle} --labels boxes.json --frames {frames} --seconds {seconds} "
+        "tandem replay {video} --bundle {bundle} --labels truth.json --frames {frames} --seconds {seconds} "
         "--trace {data}/traces/Verizon-LTE-short.up --report replay.html",
     ),
     Case("`import`, a toy graph", "tandem import model.onnx --out imported", is_sized=False),
@@ -67,7 +68,7 @@ CASES = (
     Case("`edge`, until it serves", "tandem edge --bundle {bundle} --listen 127.0.0.1:0", "Serving", is_sized=False),
     Case("`launch`, until it is ready", "tandem launch vehicle bundle:={bundle} state_folder:=car", "is ready", False),
     Case("`train`, until it labels", "tandem train {video} --out trained", "Labelling"),
-    Case("`train --labels`, until it learns", "tandem train {video} --labels boxes.json --out taught", "Training"),
+    Case("`train --labels`, until it learns", "tandem train {video} --labels truth.json --out taught", "Training"),
     Case("`demo`, until it labels", "tandem demo {video}", "The oracle labels"),
     Case("`study lane`, one run of 4 s", "tandem study lane --seeds 1 --seconds 4", is_sized=False),
     Case("`study fleet`, until it reports", "tandem study fleet --processes 1", "] ", is_sized=False),
@@ -83,14 +84,16 @@ CASES = (
 
 
 def command_rows(bundle: Path, data: Path, videos: Mapping[str, Path], only: re.Pattern[str]) -> Iterator[list[str]]:
-    """Each case's name, and its figures for each size."""
+    """Each case's name, and its figures for each size. If one failed, it exits after the last."""
     signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, the children would ignore it
     environment = isolated(os.environ) | {"PYTHONPATH": str(Path(__file__).parents[2])}
     folders = {size: video.with_suffix("") for size, video in videos.items()}
     for size, folder in folders.items():
         (folder / "store").mkdir(parents=True)
         _write_laps(data / "mot15/ETH-Sunnyday/det.txt", _AMOUNTS[size]["laps"], folder / "det.txt")
+        _write_truth(_AMOUNTS[size]["length"], folder / "truth.json")
     subprocess.run([sys.executable, "-c", _ONNX], cwd=next(iter(folders.values())), env=environment, check=True)
+    has_failed = False
     for case in filter(lambda each: only.search(each.name), CASES):
         row = [case.name]
         for size in list(videos)[: None if case.is_sized else 1]:
@@ -101,12 +104,21 @@ def command_rows(bundle: Path, data: Path, videos: Mapping[str, Path], only: re.
             hub = {"HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))}
             row += _figures(command, case.until, folders[size], environment | own | hub)
         yield row + [""] * (1 + 3 * len(videos) - len(row))
+        has_failed |= "failed" in row
+    if has_failed:
+        sys.exit("A command failed.")
 
 
 def _write_laps(detections: Path, laps: int, out: Path) -> None:
     rows = [line.split(",", 1) for line in detections.read_text().splitlines()]
     last = max(int(frame) for frame, _ in rows)
     out.write_text("".join(f"{int(frame) + lap * last},{rest}\n" for lap in range(laps) for frame, rest in rows))
+
+
+def _write_truth(frames: int, out: Path) -> None:
+    car = {"category": "car", "category_id": 3, "score": 1}
+    boxes = [[left, 200, 50, 40] for left in range(0, 480, 60)]
+    out.write_text(json.dumps([car | {"image_id": frame, "bbox": box} for frame in range(frames) for box in boxes]))
 
 
 def _figures(command: list[str], until: str, folder: Path, environment: Mapping[str, str]) -> list[str]:
