@@ -21,7 +21,8 @@ _FLEET_STUDY = Step(
     "tandem study fleet --experiments all --seeds 10 --training-seeds 3 --fleets 10,50,200 --headline-steps 13000 "
     "--headline-steps-per-update 5 --train-once alexnet,coder,ablation,deadline,blocks,weights,learning_rate,capacity "
     "--report {out}/fleet-study.html --charts {out}",
-    "--seeds 2 --training-seeds 1 --fleets 2 --steps 80 --headline-steps 80 --intervals 2 --detector-s 1 --processes 1",
+    "--seeds 2 --training-seeds 1 --fleets 2,3 --steps 80 --headline-steps 80 --intervals 2 --detector-s 1 "
+    "--processes 1",
 )
 _LANE_STUDY = Step(
     "lane_study",

@@ -3,7 +3,7 @@
     python -m benchmarks.interfaces BUNDLE DATA [--only PATTERN] [--sizes small large]
 
 The small input is camvid_0016E5_15hz: 101 frames of 480x360. The large one is udacity_highway twice over at 1920x1080:
-442 frames. Labels are made up, eight a frame. What runs by the clock or for minutes is timed until its work starts.
+442 frames. Labels are made up, four a frame. What runs by the clock or for minutes is timed until its work starts.
 The bridges to Gazebo and CARLA need their simulators, and are left out. `--only` picks rows, of which later ones read
 what earlier ones wrote, and `nodes` picks the nodes.
 """

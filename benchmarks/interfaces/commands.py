@@ -117,7 +117,7 @@ def _write_laps(detections: Path, laps: int, out: Path) -> None:
 
 def _write_truth(frames: int, out: Path) -> None:
     car = {"category": "car", "category_id": 3, "score": 1}
-    boxes = [[left, 200, 50, 40] for left in range(0, 480, 60)]
+    boxes = [[left, 100, 110, 200] for left in range(0, 480, 120)]  # large enough to count at either size
     out.write_text(json.dumps([car | {"image_id": frame, "bbox": box} for frame in range(frames) for box in boxes]))
 
 
