@@ -46,7 +46,8 @@ def read_names(path: Path) -> tuple[str, ...]:
     lines = [line for line in _read_text(path).splitlines() if line.strip()]
     numbered = {int(each[1]): each[2] for each in map(_NUMBERED.fullmatch, lines) if each}
     if len(numbered) == len(lines) > 1 and min(numbered) <= 1:
-        return listed_names({str(number): name for number, name in numbered.items()}, str(path))
+        first = int(min(numbered) == 1 and max(numbered) == len(numbered))  # 1, 2, 3 only counts the lines
+        return listed_names({str(number - first): name for number, name in numbered.items()}, str(path))
     return listed_names(lines[0].split(",") if len(lines) == 1 else lines, str(path))
 
 

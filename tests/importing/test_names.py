@@ -21,6 +21,8 @@ def test_hostile_metadata_is_refused(text):
     ("text", "names"),
     [
         ("0  person\n1: stop sign\n3,car\n", ("person", "stop sign", "N/A", "car")),
+        ("2 person\n1 car\n", ("car", "person")),
+        ("1 person\n3 car\n", ("N/A", "person", "N/A", "car")),
         ("30 km/h\n50 km/h\n", ("30 km/h", "50 km/h")),
         ("0\n1\n", ("0", "1")),
     ],
