@@ -6,11 +6,12 @@ Decoding holds Python's lock, so in the server's own process it would limit the 
 from __future__ import annotations
 
 import asyncio
+import ctypes
 import mmap
+import os
 import pickle
 import socket
 import subprocess
-import tempfile
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -22,6 +23,7 @@ from tandem.edge.decoders import Decoders
 
 _COMMAND = module_command("tandem.edge.decoders")
 _MEMORY_BYTES = 128 << 20  # twice the largest tensor that a bundle may have; only what is touched takes room
+_CLOSE_ON_EXEC = 1
 
 
 class Place(Protocol):
@@ -54,16 +56,17 @@ class InProcess:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._file = tempfile.TemporaryFile(dir="/dev/shm")  # noqa: SIM115
-        self._file.truncate(_MEMORY_BYTES)
-        self._memory = mmap.mmap(self._file.fileno(), 0)
+        # Some builds of Python lack os.memfd_create, and a container's /dev/shm is too small.
+        self._file = ctypes.CDLL(None).memfd_create(b"tandem-decode", _CLOSE_ON_EXEC)
+        os.ftruncate(self._file, _MEMORY_BYTES)
+        self._memory = mmap.mmap(self._file, 0)
         self._calls: deque[tuple[asyncio.Future[Any], object]] = deque()  # the first is under way
         self._child: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def call(self, method: str, *arguments: object) -> asyncio.Future[Any]:
         """The result of a method."""
         if self._child is None:
-            self._child = start_child(_COMMAND, 1, files=[self._file.fileno()])
+            self._child = start_child(_COMMAND, 1, files=[self._file])
             self._loop.add_reader(self._child[1], self._receive, self._child[1])
         self._calls.append((result := self._loop.create_future(), (method, arguments)))
         if len(self._calls) == 1:
@@ -74,7 +77,7 @@ class InProcess:
         """Ends the process, and frees the memory."""
         self._end()
         self._memory.close()
-        self._file.close()
+        os.close(self._file)
 
     def _send(self, child: socket.socket) -> None:
         self._memory.seek(0)
