@@ -24,7 +24,7 @@ class OracleRetraining(TandemNode):
         super().__init__("oracle_retraining", CloudSettings)
         settings = self.settings(CloudSettings)
         if settings.once and cannot_end():
-            raise InputError("With once in a parameter file, `ros2 launch` never ends. Give once:=true as an argument.")
+            raise InputError("once is set, but this launch respawns the node. Give once:=true as an argument.")
         self._loop = Loop(settings, self.get_logger().info)
         self._ending: Future[None] = Future()
         self._thread = threading.Thread(target=self._work, daemon=True)

@@ -12,7 +12,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, Protocol, TypeVar
 
-from tandem.core.errors import TandemError
+from tandem.core.errors import TandemError, not_installed
 
 _T = TypeVar("_T")
 # multiprocessing would run the parent's script again, and a node's script has no guard against that.
@@ -46,9 +46,7 @@ def attempt(job: Callable[[], _T]) -> _T | Exception:
     except TandemError as error:
         return error
     except ModuleNotFoundError as error:
-        return TandemError(
-            f"The cloud's workers need {error.name}. Run `pip install '.[all]'` in Tandem's source folder."
-        )
+        return TandemError(f"A worker of the cloud can't start its job. {not_installed(error)}")
     except Exception as error:
         return WorkerError(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
 

@@ -26,6 +26,8 @@ def check_output(path: Path, *inputs: str | Path | None) -> None:
         is_in_bag = target.parent in (each, each.parent) and is_bag_file(target) and target.exists()
         if is_in_bundle or is_in_bag or (target.exists() and each.exists() and target.samefile(each)):
             raise InputError(f"Writing {path} would destroy the input {each}. Name another file.")
+    if _OWN_DESCRIPTOR.fullmatch(str(path)) and target.exists():  # it is open already, whoever owns the file
+        return
     if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"The output {path} is read-only. Name another file.")
     folder = _nearest_existing(target)

@@ -33,4 +33,7 @@ def truth_for(source: Source, labels: Labels | None, manifest: Manifest) -> tupl
     from tandem.training.labelling import Labeller
 
     name = manifest.origin.get("oracle", DEFAULT_ORACLE)
-    return Labeller(name).truth, f"model-labelled, by {name}"
+    try:
+        return Labeller(name).truth, f"model-labelled, by {name}"
+    except InputError as error:
+        raise InputError(f"{error} With no --labels, this bundle is scored against the oracle {name}.") from error
