@@ -57,13 +57,14 @@ def short(data: Path, out: Path, minutes: float, drives: Sequence[str]) -> None:
     """One bundle for each drive."""
     rows, models = [], {}
     for drive in drives:
-        seconds = "-" if (out / drive).exists() else f"{train([video(data, drive)], out / drive, minutes):.0f}"
+        if not (timed := out / f"{drive}.seconds").exists():
+            timed.write_text(f"{train([video(data, drive)], out / drive, minutes):.0f}")
         model = models[drive] = tandem.load(out / drive)
         exits = [each for each in model.manifest.strategies if each.kind == "local"]
         result = evaluate(model, held_out(video(data, drive), oracle_labels(data, drive)), exits)
         scores = {each.name: f"{each.class_ap50[MAIN_CLASSES[drive]]:.3f}" for each in result.strategies}
         default = model.default_strategy.name
-        rows.append([drive, MAIN_CLASSES[drive], seconds, default, scores[default], *scores.values()])
+        rows.append([drive, MAIN_CLASSES[drive], timed.read_text(), default, scores[default], *scores.values()])
     print_table(["Drive", "Class", "Seconds", "Default", "AP50", "exit1", "exit2", "exit3"], rows)
     print_drives(data, models)
 
@@ -85,7 +86,7 @@ def long(data: Path, out: Path, minutes: float) -> None:
     print(f"It learnt from {model.manifest.origin['training frames']} frames.\n")
     samples = [sample for each in DRIVES for sample in held_out(video(data, each), oracle_labels(data, each))]
     rows = []
-    for name in (each.name for each in model.manifest.strategies if each.kind == "local"):
+    for name in model.manifest.exits:
         scores = ap50([model.detect(image, name) for image, _ in samples], [each for _, each in samples], ROAD_GROUPS)
         rows.append([name + " *" * (name == model.default_strategy.name), *(f"{each:.3f}" for each in scores.values())])
     print_table([f"All {len(samples)} frames", *ROAD_GROUPS], rows)

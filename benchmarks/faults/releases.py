@@ -1,4 +1,4 @@
-"""Makes releases, good and bad, and checks that no disk holds no half-written model."""
+"""Makes releases, good and bad, and checks that no disk holds a half-written model."""
 
 import json
 import random
@@ -25,14 +25,14 @@ class Releases:
         self.publisher = Publisher(store, fleet)
         self._first, self._journal, self._random = first, journal, random.Random(seed)
         self._state, *self._other_states = states
-        self._most_bytes = 0  # of the part that is on its way
+        self._coming, self._most_bytes = "", 0  # the part that is on its way
         self._allowed: dict[str, Bundle] = {}
         self.allow(first)
 
     def make(self, size_bytes: int) -> Bundle:
         """The first bundle, with that much ballast in its first exit, which no edge runs."""
         manifest = self._first.manifest
-        name = next(each.exit for each in manifest.strategies if each.kind == "local")
+        name = manifest.exits[0]
         length = bytes((size_bytes >> shift & 127) | 128 * (shift < 28) for shift in range(0, 35, 7))
         part = self._first.parts[manifest.graphs[name].part] + _UNKNOWN_FIELD + length
         part += self._random.randbytes(size_bytes)
@@ -47,7 +47,7 @@ class Releases:
     def promote(self, size_bytes: int) -> Bundle:
         """A new bundle, which the fleet has released."""
         self.allow(bundle := self.make(size_bytes))
-        self._most_bytes = 0
+        self._coming, self._most_bytes = bundle.manifest.graphs[bundle.manifest.exits[0]].part, 0
         self.publisher.publish(bundle, {})
         self.publisher.promote(bundle.id)
         return bundle
@@ -68,7 +68,7 @@ class Releases:
     def downloaded_bytes(self) -> int:
         """Of the part that is on its way."""
         try:
-            return sum(each.stat().st_size for each in self.parts("*.partial"))
+            return sum(each.stat().st_size for each in self.parts(f"{self._coming}.partial"))
         except FileNotFoundError:
             return 0
 

@@ -110,7 +110,7 @@ def label(trial: Trial) -> str:
 
 
 def _model(trial: Trial) -> list[object]:
-    first = next(each.name for each in Bundle.open(trial.bundle).manifest.strategies if each.kind == "local")
+    first = Bundle.open(trial.bundle).manifest.exits[0]
     return ["--bundle", trial.bundle, "--threads", 1, "--strategy", first]
 
 

@@ -144,7 +144,7 @@ class Manifest(Record):
         for name, codec in self.codecs.items():
             if not {codec.source, *decoders(codec), *decoders(codec).values()} <= known:
                 raise ValueError(f"codec {name} names a tensor that no graph computes")
-        exits = {each.name for each in self.strategies if each.kind == "local"} & set(self.graphs)
+        exits = set(self.exits) & set(self.graphs)
         for each in self.strategies:
             offloads = each.codec in self.codecs and each.tail in self.graphs
             if each.exit not in exits or not (each.codec is None if each.kind == "local" else offloads):
@@ -157,6 +157,11 @@ class Manifest(Record):
         if self.task.channels != 3 and (is_for_colour or self.task.kind != "act"):
             raise ValueError("only a policy without JPEG and H.264 codecs can have other than three channels")
         return self
+
+    @property
+    def exits(self) -> list[str]:
+        """The local strategies' names, shallowest first."""
+        return [each.name for each in self.strategies if each.kind == "local"]
 
     def strategy(self, name: str) -> Strategy:
         """The strategy of that name."""

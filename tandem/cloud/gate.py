@@ -147,8 +147,8 @@ def _settled(
 
 def _roles(model: Model, candidate: Model) -> dict[str, Strategy]:
     """The strategies that stand against the candidate's. Names mean the same only in bundles with the same exits."""
-    exits = [{each.name for each in one.manifest.strategies if each.kind == "local"} for one in (model, candidate)]
-    named = {each.name: each for each in model.manifest.strategies} if exits[0] == exits[1] else {}
+    has_same_exits = set(model.manifest.exits) == set(candidate.manifest.exits)
+    named = {each.name: each for each in model.manifest.strategies} if has_same_exits else {}
     for theirs, own in itertools.product(_ladders(model), _ladders(candidate)):
         if named and theirs.split == own.split and theirs.encoder != own.encoder:
             # A retrained encoder's rates move, so each meets one of its own size. The widest always meets its namesake.

@@ -145,8 +145,7 @@ def _on_gpu(bundle: Bundle) -> Callable[..., Model] | None:
 def _has_hurt_the_tail(outcome: Outcome) -> bool:
     """Whether the candidate has a new trunk, and failed a check of a tail that is none of its own exits."""
     manifest = outcome.candidate.manifest
-    exits = {each.name for each in manifest.strategies if each.kind == "local"}
-    large = {each.name for each in manifest.strategies if each.tail and each.tail not in exits}
+    large = {each.name for each in manifest.strategies if each.tail and each.tail not in manifest.exits}
     failed = {each.strategy for each in outcome.verdict.checks if each.outcome == "failed"}
     return manifest.origin.get("update") == "whole" and bool(large & failed)
 

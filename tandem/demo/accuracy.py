@@ -25,7 +25,7 @@ class Update:
 
 def first_exit(bundle: Bundle) -> str:
     """The exit that the demo's weak vehicle is held to."""
-    return next(each.name for each in bundle.manifest.strategies if each.kind == "local")
+    return bundle.manifest.exits[0]
 
 
 def labelled(frames: Iterable[Frame], oracle: str) -> list[Example]:

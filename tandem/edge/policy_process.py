@@ -55,7 +55,7 @@ def judge(policy: FleetPolicy, new: Score, last: Score | None) -> Verdict:
 
 def train(order: Order) -> Verdict:
     """Goes on from the last policy, in a cell like the fleet's."""
-    exits = [each.name for each in order.manifest.strategies if each.kind == "local"]
+    exits = order.manifest.exits
     held = Ladder(order.manifest, order.profile, Requirements(max_exit=exits[: order.exits][-1]), has_edge=True)
     cell = order.facts.cell(order.manifest.model_copy(update={"strategies": held.rungs}), order.profile)
     policy = train_policy(*cell, start=order.last)

@@ -22,7 +22,7 @@ class OnnxOracle:
     def __init__(self, path: Path) -> None:
         bundle = Bundle.open(path) if path.is_dir() else wrapped(path, ImportSettings())
         self._model = Model(bundle, engine=open_engine(name="onnxruntime"))  # it keeps float32
-        self._exit = [each.name for each in bundle.manifest.strategies if each.kind == "local"][-1]
+        self._exit = bundle.manifest.exits[-1]
         task = bundle.manifest.task
         keeps_ids = len(set(task.class_ids) & set(range(_MAX_CLASS_ID))) == len(task.classes)
         self._labels = np.array(task.class_ids if keeps_ids else range(len(task.classes)), np.int64)

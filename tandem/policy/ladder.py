@@ -51,7 +51,7 @@ class Ladder:
         """What a rung is worth against the others. One that the profile puts no higher than an exit stays there."""
         measured = self.profile.strategies
         accuracy, alone = measured[rung.name].accuracy, max(measured[each.name].accuracy for each in self.exits)
-        is_second_opinion = self.carries and rung.kind == "pixels" and rung.tail not in exit_names(self.manifest)
+        is_second_opinion = self.carries and rung.kind == "pixels" and rung.tail not in self.manifest.exits
         if self._on_road and is_second_opinion and accuracy > alone + EQUAL_ACCURACY:
             return accuracy + _UNDERRATED_SHARE * (1 - accuracy)
         return accuracy
@@ -61,7 +61,7 @@ def nearest_ladder(
     manifest: Manifest, profile: Profile, requirements: Requirements, has_edge: bool
 ) -> tuple[Ladder, str]:
     """The ladder that comes nearest to the requirements, and what it does in place of those that it can't meet."""
-    exits, unmet = exit_names(manifest), []
+    exits, unmet = manifest.exits, []
     if requirements.max_exit not in ("", *exits):  # it spares a weak vehicle, so the quickest exit is the safe one
         unmet.append(f"There is no exit {requirements.max_exit!r}, so the vehicle is held to {exits[0]}.")
         requirements = requirements.model_copy(update={"max_exit": exits[0]})
@@ -73,14 +73,9 @@ def nearest_ladder(
     return ladder, " ".join(unmet)
 
 
-def exit_names(manifest: Manifest) -> list[str]:
-    """All the bundle's, shallowest first."""
-    return [each.name for each in manifest.strategies if each.kind == "local"]
-
-
 def _held_to(max_exit: str, manifest: Manifest) -> list[Strategy]:
     """The strategies that need no more of the network than that exit does. Encoders aren't part of it."""
-    exits = exit_names(manifest)
+    exits = manifest.exits
     if max_exit not in exits:
         raise InputError(f"max_exit is {max_exit!r}, and the bundle has no such exit. Choose: {', '.join(exits)}.")
     allowed = exits[: exits.index(max_exit) + 1]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tandem.bundle.manifest import Manifest
-from tandem.policy.ladder import exit_names
 from tandem.replay.chance import FEWEST_PARTS, PART_S, common_gain, gain, interval, margin, rare_classes
 from tandem.replay.results import ReplayResult, Row
 
@@ -56,7 +55,7 @@ def judge(result: ReplayResult, manifest: Manifest) -> Verdict:
         reasons += [_LONGER] if pays is None else ()
         reasons += _rivals(result, row, local, offloading)
     reasons += () if helped and gain(row, local) >= _LEAST_GAIN else _cause(result)
-    if not any(each.tail and each.tail not in exit_names(manifest) for each in manifest.strategies):
+    if not any(each.tail and each.tail not in manifest.exits for each in manifest.strategies):
         reasons.append(f"This bundle has no large tail, so the edge only runs the vehicle's own network. {_GRAFT}")
     return Verdict(pays, headline, tuple(reasons), row, local)
 

@@ -54,7 +54,7 @@ class MeasuredNetwork(Measured):
     @property
     def exits(self) -> tuple[str, ...]:
         """Shallowest first."""
-        return tuple(each.name for each in self.manifest.strategies if each.kind == "local")
+        return tuple(self.manifest.exits)
 
     def strategy_for(self, exit_name: str, split: str, autoencoder: int = 0, payload: Payload = "float32") -> Strategy:
         """The strategy for any choice of exit, split and autoencoder. A split at or past the exit sends nothing."""

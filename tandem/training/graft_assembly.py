@@ -88,7 +88,7 @@ def with_large_tail(model: Model, large: LargeModel, graft: Graft, images: Seque
 def with_rungs(bundle: Bundle, codecs: Mapping[str, Codec]) -> Bundle:
     """The bundle with an unmeasured strategy through its large model for each codec, and of the same name."""
     manifest = bundle.manifest
-    fallback = next(each.name for each in manifest.strategies if each.kind == "local")
+    fallback = manifest.exits[0]
     added = [
         Strategy(name, "split" if isinstance(codec, FeatureCodec) else "pixels", fallback, codec=name, tail=BOXES)
         for name, codec in codecs.items()

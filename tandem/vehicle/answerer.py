@@ -107,7 +107,7 @@ class OwnModel:
         self.follows_fleet = follows_fleet(ladder)
         self.tail_ids: Mapping[str, bytes] = ladder.tail_ids
         self.carries = ladder.carries
-        self._has_one_exit = sum(each.kind == "local" for each in ladder.manifest.strategies) == 1
+        self._has_one_exit = len(ladder.manifest.exits) == 1
         self._ladder = ladder
         self._measured = ladder.profile.strategies
         self._selector = selector or selector_for(ladder)
