@@ -51,7 +51,7 @@ def run(step: Step, paths: Mapping[str, Path], quick: bool) -> str | None:
     note = f"{(time.monotonic() - start_s) / 60:.1f} minutes" + (f", and {fault}" if fault else "")
     passed, failed = files_of(step, paths["out"])
     failed.unlink(missing_ok=True)
-    (failed if fault else passed).write_text(f"$ python -m {line.strip()}\n{result.stdout.strip()}\n({note})\n")
+    (failed if fault else passed).write_text(f"$ python -m {' '.join(words)}\n{result.stdout.strip()}\n({note})\n")
     return fault
 
 

@@ -113,7 +113,7 @@ def print_comparison(points: dict[str, list[Point]], wanted_ap50: float) -> None
 
 
 def print_streams(model: Model, strategies: Iterable[Strategy], drives: Sequence[Sequence[Sample]]) -> None:
-    """What coding a frame by the one before saves, and the time from the trunk's tensors to the payload."""
+    """What coding a frame by the one before saves, and the coder's time, without the network that feeds it."""
 
     def row(strategy: Strategy) -> list[str]:
         figures = []

@@ -1,7 +1,13 @@
 """The benchmarks' drives, and the stretch of each that nothing is trained or tuned on.
 
-DATA is a folder with `drives/NAME.mp4`, the oracle's boxes for every frame in `oracle_labels/NAME.json`, and, where
-people labelled the drive, a COCO file `drives/NAME.json`.
+DATA is a folder with:
+
+    drives/NAME.mp4                  each of DRIVES, and camvid_0016E5_15hz
+    drives/NAME.json                 a COCO file, where people labelled the drive
+    oracle_labels/NAME.json          the oracle's boxes for every frame; labels.py writes those that are missing
+    bdd100k_stills/                  images/, and a COCO file annotations.json
+    traces/NAME.up                   the four of Mahimahi's that replay.py names
+    mot15/NAME/det.txt and gt.txt    for TUD-Campus, TUD-Stadtmitte and ETH-Sunnyday
 """
 
 from collections.abc import Iterator

@@ -142,7 +142,8 @@ def compare(model: Model, options: argparse.Namespace) -> None:
     frames = {drive: [image for image, _ in samples] for drive, samples in drives.items()}
     head = ["Codec", "Setting", "Bytes", "AP50", *ROAD_GROUPS, *(f"Human: {HUMAN[each]}" for each in human)]
     print_table(head, starmap(row, results_of(model, rungs, frames, options)))
-    print_comparison({name: points[name] for name in CODECS.values()}, WANTED_AP50)
+    for wanted_ap50 in (WANTED_AP50, *(each.ap50 for each in points["large tail"] if each.setting == "large-r2")):
+        print_comparison({name: points[name] for name in CODECS.values()}, wanted_ap50)
     print_streams(model, (each for each in rungs if each.codec), list(drives.values()))
     print(f"The bundle's parts have {sum(map(len, model.bundle.parts.values())) / 1e6:.0f} MB.")
 

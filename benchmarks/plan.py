@@ -33,6 +33,7 @@ _LANE_STUDY = Step(
 # By the page in docs/ that quotes them.
 STEPS = {
     "benchmarks.md": (
+        Step("labels", "benchmarks.labels {data}"),
         Step("long", "benchmarks.accuracy long {data} --out {out}", "--minutes 1", makes="bundle"),
         Step("short", "benchmarks.accuracy short {data} --out {out}", "--minutes 0.5 --drive korea_dusk"),
         Step("speed", "benchmarks.speed {bundle} {video}", "--turns 1 --command-frames 20", has_peers=True),
@@ -73,7 +74,7 @@ STEPS = {
         Step("tracking", "benchmarks.tracking {data}/mot15"),
     ),
     "scale.md": (
-        Step("soak", f"benchmarks.soak {{bundle}} {_ETH}", "--minutes 2 --pace 10"),
+        Step("soak", f"benchmarks.soak {{bundle}} {_ETH}", "--minutes 3 --pace 6"),
         Step("scale", f"benchmarks.scale {{bundle}} {_ETH}", "--quick"),
     ),
     "faults.md": (Step("faults", "benchmarks.faults {bundle} {video}", "--only short"),),

@@ -158,7 +158,8 @@ def main() -> None:
     for name, condition, changes in cases:
         settings = ReplaySettings(seconds=arguments.seconds, **changes)
         roles = compare(drive, Plan(traces[name], settings, Requirements()), ceilings)
-        print(f"\n{name}, {drive.duration_s(traces[name], settings):.0f} s, {condition}\n")
+        link = f"{traces[name].mean_bps / 1e6:.1f} Mbit/s, out for up to {traces[name].longest_outage_s:.0f} s"
+        print(f"\n{name}, {link}, {drive.duration_s(traces[name], settings):.0f} s, {condition}\n")
         print_table(HEADING, [cells(role, *each) for role, each in roles.items()])
         if not changes:
             print(verdicts(roles, name in DRIVING), flush=True)

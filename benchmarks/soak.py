@@ -72,7 +72,8 @@ def samples_of(name: str, pid: int, at_s: float) -> Iterator[Sample]:
         cpu_s = sum(map(int, (folder / "stat").read_text().rpartition(")")[2].split()[11:13])) / os.sysconf(
             "SC_CLK_TCK"
         )
-        memory_mb, descriptors = int(status["RssAnon"].split()[0]) / 1024, len(list((folder / "fd").iterdir()))
+        memory_mb = int(status["RssAnon"].split()[0]) * 1024 / 1e6
+        descriptors = len(list((folder / "fd").iterdir()))
         children = [int(each) for file in folder.glob("task/*/children") for each in file.read_text().split()]
     except (OSError, KeyError):  # it, or one of its threads, has just ended
         return
@@ -123,7 +124,7 @@ class Fleet:
             credentials=fleet.enrol(work / "fleet", "soak"),
             edge=f"{LOOPBACK}:{self.link.port}",
             camera=work / "camera.mp4",
-            max_exit=next(each.name for each in self.bundle.manifest.strategies if each.kind == "local"),
+            max_exit=self.bundle.manifest.exits[0],
             link_kbps=20_000,
             state_folder=work / "vehicle",
             params=file,
@@ -215,7 +216,9 @@ def main() -> None:
         counts = soak(running, seconds, options.pace, samples, options.samples or work / "samples.csv")
     print(f"After the warm-up: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.\n")
     if faults := report(samples, seconds) + [f"no {name}" for name, count in counts.items() if not count]:
-        raise SystemExit(f"Not flat, or not at work: {'; '.join(faults)}.")
+        print(f"Not flat, or not at work: {'; '.join(faults)}.")
+        raise SystemExit(1)
+    print("All are flat." if seconds >= LEAST_JUDGED_S else "The run is too short to judge growth.")
 
 
 if __name__ == "__main__":

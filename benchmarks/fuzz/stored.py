@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks.fuzz.target import Target
 from tandem.bundle.folder import digest
+from tandem.core.errors import TandemError
 from tandem.link import fleet
 from tandem.link.rotation import Replacing
 from tandem.storage.folder import FolderStore
@@ -30,12 +31,14 @@ def release() -> Target:
         kind: max((_STORE / METADATA).glob(f"*{kind}.json")) for kind in ("root", "timestamp", "snapshot", "targets")
     }
     sound = {kind: path.read_bytes() for kind, path in paths.items()}
+    signed, _ = Verifier(store, _CART, Path("first")).newest()
 
     def read(content: bytes) -> None:
         named = re.search(rf'"_type": ?"({"|".join(paths)})"', content.decode("latin-1"))
         paths[kind := named[1] if named else "timestamp"].write_bytes(content)
         try:
-            assert Verifier(store, _CART, Path("seen")).newest()
+            with contextlib.suppress(TandemError):
+                assert Verifier(store, _CART, Path("seen")).newest()[0] == signed
             Publisher(store, _FLEET).signed()
         finally:
             paths[kind].write_bytes(sound[kind])
@@ -63,6 +66,7 @@ def part() -> Target:
     (store := FolderStore(_STORE)).create()
     put_part(store, sound := bytes(range(50)) * 4)
     wanted = store, digest(sound), len(sound)
+    assert get_part(*wanted) == download_part(*wanted, Path("partial")) == sound
 
     def read(content: bytes) -> None:
         (_STORE / PARTS / digest(sound)).write_bytes(content)

@@ -9,6 +9,7 @@ what earlier ones wrote, and `nodes` picks the nodes.
 """
 
 import argparse
+import itertools
 import re
 import subprocess
 import tempfile
@@ -43,12 +44,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         videos = {size: made_video(size, options.data, Path(scratch)) for size in options.sizes}
         head = [f"{figure}, {size}" for size in videos for figure in ("Wall s", "CPU s", "Peak MB")]
-        print_table(["Command", *head], command_rows(options.bundle, options.data, videos, options.only))
+        printed, checked = itertools.tee(command_rows(options.bundle, options.data, videos, options.only))
+        print_table(["Command", *head], printed)
         if options.only.search("nodes"):
             from benchmarks.interfaces.nodes import FIGURES, node_rows  # only now: a child's peak includes ours
 
             head = [f"{figure}, {size}" for size in videos for figure in FIGURES]
             print_table(["Node", *head], node_rows(options.bundle, videos))
+    if any("failed" in row for row in checked):
+        raise SystemExit("A command failed.")
 
 
 if __name__ == "__main__":

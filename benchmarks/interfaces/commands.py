@@ -84,7 +84,7 @@ CASES = (
 
 
 def command_rows(bundle: Path, data: Path, videos: Mapping[str, Path], only: re.Pattern[str]) -> Iterator[list[str]]:
-    """Each case's name, and its figures for each size. If one failed, it exits after the last."""
+    """Each case's name, and its figures for each size."""
     signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job, the children would ignore it
     environment = isolated(os.environ) | {"PYTHONPATH": str(Path(__file__).parents[2])}
     folders = {size: video.with_suffix("") for size, video in videos.items()}
@@ -93,7 +93,6 @@ def command_rows(bundle: Path, data: Path, videos: Mapping[str, Path], only: re.
         _write_laps(data / "mot15/ETH-Sunnyday/det.txt", _AMOUNTS[size]["laps"], folder / "det.txt")
         _write_truth(_AMOUNTS[size]["length"], folder / "truth.json")
     subprocess.run([sys.executable, "-c", _ONNX], cwd=next(iter(folders.values())), env=environment, check=True)
-    has_failed = False
     for case in filter(lambda each: only.search(each.name), CASES):
         row = [case.name]
         for size in list(videos)[: None if case.is_sized else 1]:
@@ -104,9 +103,6 @@ def command_rows(bundle: Path, data: Path, videos: Mapping[str, Path], only: re.
             hub = {"HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))}
             row += _figures(command, case.until, folders[size], environment | own | hub)
         yield row + [""] * (1 + 3 * len(videos) - len(row))
-        has_failed |= "failed" in row
-    if has_failed:
-        sys.exit("A command failed.")
 
 
 def _write_laps(detections: Path, laps: int, out: Path) -> None:
