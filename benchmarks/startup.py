@@ -9,6 +9,7 @@ that a running process maps, such as this one's of numpy, OpenCV and rclpy. Tand
 
 import argparse
 import os
+import random
 import site
 import statistics
 import subprocess
@@ -31,6 +32,7 @@ FOLDERS = (
     "av* constriction cryptography cv2 grpc numpy* opencv* openvino pydantic* rcl* ros_* tandem* typer yaml *_msgs"
 )
 PATIENCE_S = 120
+ANNOUNCES_EVERY_S = 3  # the camera, on Fast DDS's defaults
 
 
 def evict(folders: Iterable[Path]) -> None:
@@ -49,7 +51,7 @@ def ended_s(*command: str) -> float:
 
 def first_detection_s(camera: Camera, options: argparse.Namespace, folder: Path) -> float:
     """The time from starting the command until the camera has read an answer."""
-    camera.play(1)
+    camera.play(random.randint(1, round(ANNOUNCES_EVERY_S * options.fps)))  # or the starts fall into step with that
     camera.heard_s.clear()
     start_s = time.perf_counter()
     command = [*COMMAND, "launch", "vehicle", f"bundle:={options.bundle}", f"state_folder:={folder}"]
