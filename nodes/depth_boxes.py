@@ -2,13 +2,12 @@
 
 import math
 import time
-from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
 from pydantic import Field
-from rclpy.qos import QoSProfile, qos_profile_sensor_data
+from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
@@ -21,10 +20,12 @@ from tandem.depth.pairing import Pairing, PairingSettings
 from tandem.sources.pinhole import Pinhole
 
 from .wiring.diagnostics import Diagnosis, publish_diagnostics
-from .wiring.messages import corners, reliability_for, stamp_ns
+from .wiring.image_subscription import ImageSubscription
+from .wiring.messages import corners, stamp_ns
 from .wiring.node import TandemNode, run
 
 _LOOK_EVERY_S = 0.1
+_QUEUE = 5
 _STALE_S = 2.0
 _REPEAT_WARNING_S = 30.0
 
@@ -52,21 +53,12 @@ class DepthBoxes(TandemNode):
         self._published_s = self._depth_s = self._boxes_s = -math.inf
         self._counts = {"frames": 0, "broken_depth_images": 0, "boxes_without_depth": 0}
         self._lacks_depth = False
-        self._depths: Any = None
         self._output = self.create_publisher(Detection3DArray, "detections_3d", 10)
         self.create_subscription(Detection2DArray, "detections", self._take_boxes, 10)
         self.create_subscription(CameraInfo, self._info_topic, self._take_info, qos_profile_sensor_data)
-        self.every(_LOOK_EVERY_S, self._match_depth_publishers)
+        ImageSubscription(self, self._depth_topic, {"sensor_msgs/msg/Image": ImageMessage}, _QUEUE, self._take_depth)
         self.every(_LOOK_EVERY_S, self._publish)
         publish_diagnostics(self, self._diagnose)
-
-    def _match_depth_publishers(self) -> None:
-        wanted = reliability_for(publishers := self.get_publishers_info_by_topic(self._depth_topic))
-        if publishers and (self._depths is None or self._depths.qos_profile.reliability != wanted):
-            if self._depths is not None:
-                self.destroy_subscription(self._depths)
-            qos = QoSProfile(depth=5, reliability=wanted)
-            self._depths = self.create_subscription(ImageMessage, self._depth_topic, self._take_depth, qos)
 
     def _take_info(self, message: CameraInfo) -> None:
         try:

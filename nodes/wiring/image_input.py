@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 from pydantic import Field
-from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage
 from sensor_msgs.msg import Image as ImageMessage
 from std_msgs.msg import Header
@@ -19,12 +18,12 @@ from tandem.core.settings import Settings
 from tandem.launching.transport import safe_frame_bytes, socket_limit_bytes
 from tandem.sources.image_messages import decode_compressed, decode_observation, decode_raw
 
-from .messages import reliability_for
+from .image_subscription import ImageSubscription
 from .node import TandemNode
 
 _TYPES = {"sensor_msgs/msg/Image": ImageMessage, "sensor_msgs/msg/CompressedImage": CompressedImage}
 _DEPTH = 10  # frames outlast a stall here, and are then counted as dropped; DDS would lose them uncounted
-_LOOK_EVERY_S = 0.1
+_LOOK_EVERY_S = 1.0
 _SILENT_S = 5.0
 _REPEAT_WARNING_S = 30.0
 
@@ -55,15 +54,12 @@ class ImageInput:
         self._take = take
         self._wants = wants
         self._task = task
-        self._subscription: Any = None
-        self._subscribed_as: tuple[str, ReliabilityPolicy] | None = None
-        self._safe_bytes = math.inf  # a larger frame gets one warning
+        self._safe_bytes: float = safe_frame_bytes(os.environ, socket_limit_bytes())  # a larger one gets one warning
         self._warn_at_s = time.monotonic() + _SILENT_S
-        self._match_publishers()
-        node.every(_LOOK_EVERY_S, self._look)
+        self._subscription = ImageSubscription(node, topic, _TYPES, _DEPTH, self._receive)
+        node.every(_LOOK_EVERY_S, self._warn_of_silence)
 
-    def _look(self) -> None:
-        self._match_publishers()
+    def _warn_of_silence(self) -> None:
         if time.monotonic() > self._warn_at_s:
             self._warn_at_s = time.monotonic() + _REPEAT_WARNING_S
             topics = self._node.get_topic_names_and_types()
@@ -74,25 +70,9 @@ class ImageInput:
                 f"image_topic. Other image topics: {', '.join(sorted(found)) or 'none'}."
             )
 
-    def _match_publishers(self) -> None:
-        publishers = [
-            each for each in self._node.get_publishers_info_by_topic(self._topic) if each.topic_type in _TYPES
-        ]
-        if not publishers:
-            return
-        type_name, reliability = max(each.topic_type for each in publishers), reliability_for(publishers)
-        if (type_name, reliability) != self._subscribed_as:
-            if self._subscription is not None:
-                self._node.destroy_subscription(self._subscription)
-            qos = QoSProfile(depth=_DEPTH, reliability=reliability)
-            self._subscription = self._node.create_subscription(_TYPES[type_name], self._topic, self._receive, qos)
-            self._subscribed_as = (type_name, reliability)
-            is_reliable = reliability == ReliabilityPolicy.RELIABLE
-            self._safe_bytes = math.inf if is_reliable else safe_frame_bytes(os.environ, socket_limit_bytes())
-
     def _receive(self, message: Any) -> None:
         self._warn_at_s = time.monotonic() + _SILENT_S
-        if len(message.data) > self._safe_bytes:
+        if not self._subscription.is_reliable and len(message.data) > self._safe_bytes:
             self._safe_bytes = math.inf
             self._node.get_logger().warning(
                 f"{self._topic} is best effort, and its frames have {len(message.data) / 1e6:.1f} MB. On Fast DDS's "

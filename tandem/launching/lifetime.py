@@ -21,7 +21,7 @@ MISTAKEN, FINISHED = 78, 79
 def end_after(variable: str) -> None:
     """Ends the process after that variable's seconds, unless it is called again, and shows where each thread stood.
 
-    That works even in a library that holds Python's lock, as Fast DDS does when it spins on a half-received image.
+    That works even in a library that holds Python's lock, as rclpy does while it takes a message.
     """
     faulthandler.cancel_dump_traceback_later()
     if limit_s := float(os.environ.get(variable) or 0):
