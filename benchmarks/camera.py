@@ -40,12 +40,12 @@ def camera_parser(description: str) -> argparse.ArgumentParser:
 
 
 @contextmanager
-def own_ros() -> Iterator[Path]:
+def own_ros(**changes: str) -> Iterator[Path]:
     """Starts rclpy apart from any robot, for the nodes too, and gives a scratch folder."""
     environment = isolated(os.environ)
     os.environ.clear()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(environment, ROS_LOG_DIR=folder)
+        os.environ.update(environment, ROS_LOG_DIR=folder, **changes)
         rclpy.init(args=[])
         try:
             yield Path(folder)

@@ -1,11 +1,11 @@
-"""Namespaces with no route out. The kernel removes them, their mounts and their processes when the campaign ends."""
+"""Namespaces with no route out. The kernel removes them, their mounts and their processes when the program ends."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-_INSIDE = "TANDEM_FAULTS_INSIDE"
+_INSIDE = "TANDEM_IN_SANDBOX"
 UNSHARE = ["unshare", "--user", "--map-root-user", "--net", "--mount", "--pid", "--kill-child", "--mount-proc"]
 
 
@@ -18,7 +18,7 @@ def enter() -> None:
     """Starts this program again in new namespaces, and returns there."""
     if _INSIDE not in os.environ:
         # The first process of a namespace must reap orphans, which a shell does.
-        command = [*UNSHARE, "sh", "-c", '"$@"; exit $?', "sh", sys.executable, "-m", __package__, *sys.argv[1:]]
+        command = [*UNSHARE, "sh", "-c", '"$@"; exit $?', "sh", sys.executable, *sys.orig_argv[1:]]
         os.execvpe(command[0], command, os.environ | {_INSIDE: "1"})
     run("ip", "link", "set", "lo", "up")
     disk(Path("/dev/shm"), 1000)  # killed nodes leave DDS's shared memory behind

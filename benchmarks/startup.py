@@ -1,8 +1,9 @@
 """How soon `tandem --help` has ended, and how soon after `tandem launch vehicle` the first detection is read.
 
-    python -m benchmarks.startup BUNDLE VIDEO [--rounds 5]
+    python -m benchmarks.startup BUNDLE VIDEO [--rounds 15]
 
-The camera runs before the launch does. Each baseline is a Python that only imports the libraries that the job needs.
+The camera runs before the launch does. They find each other by multicast, as by default, in a network namespace with no
+route out. Each baseline is a Python that only imports the libraries that the job needs.
 For a cold start the bundle, Tandem and those libraries are dropped from the kernel's page cache, but for the pages
 that a running process maps, such as this one's of numpy, OpenCV and rclpy. Tandem keeps no cache of its own on a CPU.
 """
@@ -21,6 +22,7 @@ from functools import partial
 from pathlib import Path
 
 import tandem
+from benchmarks import sandbox
 from benchmarks.camera import Camera, camera_parser, own_ros, pictures_of
 from benchmarks.markdown import print_table
 
@@ -77,21 +79,28 @@ def compared(
 def main() -> None:
     """Prints the table."""
     parser = camera_parser(__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
+    sandbox.enter()
+    sandbox.run("ip", "route", "add", "224.0.0.0/4", "dev", "lo")
     packages = Path(site.getsitepackages()[0])
     folders = [each for pattern in FOLDERS.split() for each in packages.glob(pattern)]
     cold = partial(evict, [*folders, Path(options.bundle), Path(tandem.__file__).parent])
-    with own_ros() as folder, closing(Camera(pictures_of(options.video), options)) as camera:
-        usage = partial(ended_s, *COMMAND, "--help"), partial(ended_s, sys.executable, "-c", "import typer")
-        launch = partial(first_detection_s, camera, options, folder), partial(ended_s, sys.executable, "-c", LIBRARIES)
-        cases = [
-            ("`tandem --help`", 0.3, *usage, lambda: None),
-            ("First detection, cold", 2, *launch, cold),
-            ("First detection, warm", 2, *launch, lambda: None),
-        ]
-        rows = ([name, target_s, *compared(*jobs, options.rounds)] for name, target_s, *jobs in cases)
-        print_table(["", "Target s", "Median s", "Worst s", "Importing the libraries, s"], rows)
+    usage = partial(ended_s, *COMMAND, "--help"), partial(ended_s, sys.executable, "-c", "import typer")
+    rows = [["`tandem --help`", 0.3, *compared(*usage, lambda: None, options.rounds)]]
+    for name, reach, before in [
+        ("First detection", "SUBNET", lambda: None),
+        ("The same, cold", "SUBNET", cold),
+        ("Warm, with discovery held to this machine", "LOCALHOST", lambda: None),
+    ]:
+        with (
+            own_ros(ROS_AUTOMATIC_DISCOVERY_RANGE=reach) as folder,
+            closing(Camera(pictures_of(options.video), options)) as camera,
+        ):
+            launch = partial(first_detection_s, camera, options, folder)
+            imports = partial(ended_s, sys.executable, "-c", LIBRARIES)
+            rows.append([name, 2, *compared(launch, imports, before, options.rounds)])
+    print_table(["", "Target s", "Median s", "Worst s", "Importing the libraries, s"], rows)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.faults import sandbox
+from benchmarks import sandbox
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from benchmarks.faults.journal import until
 from benchmarks.faults.network import SERVERS
 from benchmarks.faults.relay import STORE_PORT
-from benchmarks.faults.sandbox import disk
+from benchmarks.sandbox import disk
 from tandem.storage.opening import open_store
 from tandem.storage.s3_client import connect
 

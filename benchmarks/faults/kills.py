@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from benchmarks.faults.journal import until
 from benchmarks.faults.rig import VEHICLE_NODES, Rig
-from benchmarks.faults.sandbox import children
+from benchmarks.sandbox import children
 from tandem.cloud.status import read_status
 
 _TRAINING_S = 600

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.faults.journal import Journal
 from benchmarks.faults.relay import Conditions
-from benchmarks.faults.sandbox import run
+from benchmarks.sandbox import run
 
 SERVERS = "192.0.2.1"  # of a range for documentation
 _FIXED = "169.254.77.1/32"  # without an address that stays, DDS finds no node that started under an earlier one

@@ -19,8 +19,8 @@ from benchmarks.faults.checks import edge_answer_after
 from benchmarks.faults.journal import Journal, until
 from benchmarks.faults.network import SERVERS, Network
 from benchmarks.faults.releases import Releases
-from benchmarks.faults.sandbox import children, disk
 from benchmarks.faults.segments import Segments
+from benchmarks.sandbox import children, disk
 from tandem.bundle.folder import Bundle
 from tandem.launching.isolation import isolated
 from tandem.link import fleet

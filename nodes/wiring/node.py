@@ -20,6 +20,7 @@ from tandem.core.settings import Settings
 from tandem.launching.lifetime import ENDS_WITH, HANG_S, START_S, end_after, end_on, stay_down
 
 from .arguments import check_node_names, start_ros
+from .discovery import new_threads_held_back
 from .ending import EndsWithPublisher
 
 _S = TypeVar("_S", bound=Settings)
@@ -35,8 +36,9 @@ class TandemNode(Node):  # type: ignore[misc]
     """
 
     def __init__(self, name: str, *groups: type[Settings], changeable: Collection[str] = ()) -> None:
-        # Declaring from the overrides lets the settings judge them: ROS itself would refuse 50 for 50.0.
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        with new_threads_held_back():
+            # Declaring from the overrides lets the settings judge them: ROS itself would refuse 50 for 50.0.
+            super().__init__(name, automatically_declare_parameters_from_overrides=True)
         self.is_stopping = False
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._all_settings: type[Settings] = create_model("Parameters", __base__=groups)

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.faults.checks import judge
 from benchmarks.faults.journal import Journal
-from benchmarks.faults.sandbox import UNSHARE
+from benchmarks.sandbox import UNSHARE
 from tests.storage.server import MINIO
 
 TIMED = ("late", "unanswered", "silent", "slow")  # the full run holds to these; here the machine may be overloaded
