@@ -11,7 +11,7 @@ def new_threads_held_back() -> Iterator[None]:
     """Threads that start inside share this one's core and don't pre-empt it, until the end.
 
     Fast DDS announces a node before it is ready to receive, and its threads throw away what they read until then.
-    Nobody replies twice, so the node would wait up to 3 s for the camera. Held back, they leave the reply in the socket.
+    A reply comes once, so the node would wait up to 3 s for the camera. Held back, they leave it in the socket.
     """
     cores = os.sched_getaffinity(0)
     if os.sched_getscheduler(0) != os.SCHED_OTHER:  # the user's choice stands
