@@ -27,7 +27,7 @@ from benchmarks.markdown import print_table
 from tandem.bundle.manifest import IMAGE
 from tandem.core.answers import Detections
 from tandem.core.frame import Image
-from tandem.models.hardware import keep_freed_memory
+from tandem.core.memory import keep_freed_memory
 from tandem.models.oracle import LONG_SIDE, MIN_SCORE, SHORT_SIDE, open_oracle
 from tandem.scoring.precision import ap50
 from tandem.scoring.truth import ORACLE_MIN_SCORE, truth_from_oracle

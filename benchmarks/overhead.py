@@ -1,6 +1,6 @@
 """What the node adds to the library call, and what recording the uplink adds to the node's latency.
 
-    python -m benchmarks.overhead BUNDLE VIDEO [--seconds 20] [--only node|uplink]
+    python -m benchmarks.overhead BUNDLE VIDEO [--seconds 20] [--rounds 4] [--only node|uplink]
 
 The vehicle is launched with its defaults. timed_node.py says how the node is timed. For the uplink, one inference node
 answers throughout: alone, beside the recorder and the cloud bridge once they upload to a folder, and alone again.
@@ -62,23 +62,29 @@ def time_uplink(camera: Camera, options: argparse.Namespace, folder: Path) -> No
     ages_ms: list[float] = []
     camera.node.create_subscription(FrameReport, "/tandem/report", lambda report: ages_ms.append(report.age_ms), 10)
 
+    def uploads() -> int:
+        return len(list(pictures(open_store(str(store)))))
+
     def play(seconds: float) -> tuple[list[float], list[float]]:
         ages_ms.clear()
         latencies_ms = camera.play(round(seconds * options.fps))
         return ages_ms.copy(), latencies_ms
 
+    without, recording = [], []
     with Launch([each for each in nodes if each.name not in UPLINK_NODES], sys.stderr.buffer) as inference:
         camera.warm_up(inference)
-        before = play(options.seconds / 2)
-        with Launch([each for each in nodes if each.name in UPLINK_NODES], sys.stderr.buffer) as uplink:
-            while not any(pictures(open_store(str(store)))):
-                uplink.watch()
-                camera.play(round(options.fps))
-            recording = play(options.seconds)
-        camera.play(WARM_UP_FRAMES)
-        after = play(options.seconds / 2)
+        for _ in range(options.rounds):
+            without.append(play(options.seconds / 2))
+            with Launch([each for each in nodes if each.name in UPLINK_NODES], sys.stderr.buffer) as uplink:
+                ready_at = uploads() + 2  # the first may be the last round's
+                while uploads() < ready_at:
+                    uplink.watch()
+                    camera.play(round(options.fps))
+                recording.append(play(options.seconds))
+            camera.play(WARM_UP_FRAMES)
+            without.append(play(options.seconds / 2))
     for place, span in enumerate(["From a frame's arrival to its answer", "From the camera's publish to its reading"]):
-        alone, beside = figures(before[place] + after[place]), figures(recording[place])
+        alone, beside = (figures([ms for each in runs for ms in each[place]]) for runs in (without, recording))
         rows = [row("Alone", alone), row("While recording", beside)]
         print_table([span, *HEAD], [*rows, row("Added; the target is under 10%", beside / alone - 1, "+.0%")])
 
@@ -88,6 +94,7 @@ def main() -> None:
     parts = {"node": time_node, "uplink": time_uplink}
     parser = camera_parser(__doc__)
     parser.add_argument("--seconds", type=float, default=20, help="of each case; a segment of the uplink has 10")
+    parser.add_argument("--rounds", type=int, default=4, help="of the uplink's cases, since the machine's speed drifts")
     parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
     print(f"720p {options.encoding} at {options.fps:g} fps.\n")

@@ -38,7 +38,7 @@ STEPS = {
         Step("short", "benchmarks.accuracy short {data} --out {out}", "--minutes 0.5 --drive korea_dusk"),
         Step("speed", "benchmarks.speed {bundle} {video}", "--turns 1 --command-frames 20", has_peers=True),
         Step("node", "benchmarks.node {bundle} {video} --peer {peers}", "--frames 20"),
-        Step("overhead", "benchmarks.overhead {bundle} {video}", "--seconds 3"),
+        Step("overhead", "benchmarks.overhead {bundle} {video}", "--seconds 3 --rounds 1"),
         Step("startup", "benchmarks.startup {bundle} {video}", "--rounds 1"),
         Step("eager", "benchmarks.eager {data}", "--frames 1 --steps 8"),
         Step("interfaces", "benchmarks.interfaces {bundle} {data}", "--sizes small"),

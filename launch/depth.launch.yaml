@@ -19,6 +19,8 @@ launch:
     - {name: use_sim_time, value: $(var use_sim_time)}
     env:
     - {name: TANDEM_RESPAWNED, value: "true"}
+    - {name: TANDEM_START_S, value: $(env TANDEM_START_S 60)}
+    - {name: TANDEM_HANG_S, value: $(env TANDEM_HANG_S 10)}
     - {name: MALLOC_MMAP_THRESHOLD_, value: "33554432"}
     - {name: MALLOC_TRIM_THRESHOLD_, value: "134217728"}
     - name: FASTRTPS_DEFAULT_PROFILES_FILE

@@ -86,6 +86,8 @@ class BagRecorder(TandemNode):
         self.create_subscription(kind, topic, write, _IMAGE_QUEUE if topic == "image" else _QUEUE, raw=True)
 
     def _write(self, writer: Writer, topic: str, type_name: str, content: bytes) -> None:
+        if not content:  # no message, but the half of one that Fast DDS has freed
+            return
         if topic not in self._connections:
             self._connections[topic] = writer.add_connection(topic, type_name, typestore=typestore())
         writer.write(self._connections[topic], self.get_clock().now().nanoseconds, content)

@@ -24,7 +24,7 @@ def new_threads_held_back() -> Iterator[None]:
         yield
     finally:
         for thread in map(int, os.listdir("/proc/self/task")):  # noqa: PTH208
-            with suppress(ProcessLookupError):
+            with suppress(OSError):
                 if os.sched_getscheduler(thread) == os.SCHED_BATCH:
-                    os.sched_setaffinity(thread, cores)
                     os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
+                    os.sched_setaffinity(thread, cores)

@@ -17,9 +17,9 @@ class ImageSubscription:
     """Subscribes once the topic has a publisher of one of the `types`, which go by their ROS names.
 
     A restarted node has the port of the one that died, and gets what is still sent there. If it subscribes in
-    mid-frame, Fast DDS frees that half frame but leaves it in the queue (`StatefulReader::processGapMsg`), and then
-    spins for ever on taking it. Taken raw it is merely empty. So the first messages are, and an empty one has the
-    subscription replaced.
+    mid-frame, Fast DDS 2.14 frees that half frame but leaves it in the queue (`StatefulReader::processGapMsg`), and
+    then spins for ever on taking it. Taken raw it is merely empty. So the first messages are, and an empty one has
+    the subscription replaced.
     """
 
     def __init__(
@@ -57,6 +57,10 @@ class ImageSubscription:
         elif message:
             self._trials_left -= 1
             subscription.raw = self._trials_left > 0  # which costs a copy
-            self._receive(deserialize_message(message, subscription.msg_type))
+            try:
+                whole = deserialize_message(message, subscription.msg_type)
+            except RuntimeError:  # DDS drops what is cut off, too
+                return
+            self._receive(whole)
         else:
             self._subscribe(subscription.msg_type, subscription.qos_profile)

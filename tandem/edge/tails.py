@@ -12,6 +12,7 @@ import numpy as np
 from tandem.bundle.folder import MANIFEST, Bundle
 from tandem.bundle.manifest import HEAVY_FLOPS, content_id
 from tandem.core.errors import BundleError
+from tandem.core.memory import return_freed_memory
 from tandem.core.strategy import Strategy
 from tandem.edge.batching import Batched
 from tandem.edge.gpu import OnGpu
@@ -84,6 +85,7 @@ class Tails:
         if kept.keys() != set(self.bundle_ids):
             self.by_id = {tail_id: self.by_id[tail_id] for each in kept.values() for tail_id in _offered(each)}
             self.bundles = kept
+            return_freed_memory()
         if faults:
             raise BundleError(" ".join(faults))
 

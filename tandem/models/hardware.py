@@ -1,10 +1,6 @@
 """Where torch computes, and in which precision."""
 
-import ctypes
-
 import torch
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # glibc's malloc.h
 
 
 def best_device() -> torch.device:
@@ -22,10 +18,3 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 def mixed_precision(device: torch.device) -> torch.autocast:
     """A context that computes in bfloat16 where that is faster."""
     return torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device))
-
-
-def keep_freed_memory() -> None:
-    """Makes malloc reuse large blocks. By default each activation is mapped, and faulted in, afresh."""
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_MAX, 0)
-    libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)

@@ -15,8 +15,9 @@ from tandem.bundle.folder import MANIFEST
 from tandem.core.answers import Detections
 from tandem.core.errors import InputError
 from tandem.core.frame import Image
+from tandem.core.memory import keep_freed_memory
 from tandem.models.folding import fold_norms
-from tandem.models.hardware import best_device, has_fast_bfloat16, keep_freed_memory
+from tandem.models.hardware import best_device, has_fast_bfloat16
 from tandem.models.hugging_face import load_detector
 from tandem.models.onnx_oracle import OnnxOracle
 from tandem.models.rcnn_oracle import RCNN_NAMES, FasterRcnnOracle

@@ -11,8 +11,9 @@ from torch import nn
 from tandem.core.answers import Detections
 from tandem.core.errors import InputError
 from tandem.core.frame import Image
+from tandem.core.memory import keep_freed_memory
 from tandem.importing import names
-from tandem.models.hardware import best_device, keep_freed_memory
+from tandem.models.hardware import best_device
 from tandem.models.weights import read_weights
 
 RCNN_NAMES = (

@@ -10,8 +10,9 @@ import torch
 
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import IMAGE
+from tandem.core.memory import keep_freed_memory
 from tandem.models.bottleneck import Bottleneck
-from tandem.models.hardware import best_device, keep_freed_memory
+from tandem.models.hardware import best_device
 from tandem.models.staged import StagedModel
 from tandem.training.detection_exam import DetectionExam
 from tandem.training.finishing import finish, finish_routine

@@ -7,8 +7,9 @@ from pathlib import Path
 from tandem.bundle.folder import Bundle
 from tandem.bundle.manifest import LARGE_TAIL
 from tandem.core.frame import Image
+from tandem.core.memory import keep_freed_memory
 from tandem.models.accelerated import on_gpu
-from tandem.models.hardware import best_device, keep_freed_memory
+from tandem.models.hardware import best_device
 from tandem.runtime.detect import fitted_size, resize
 from tandem.runtime.engine import open_engine
 from tandem.runtime.model import Model

@@ -5,8 +5,10 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from rclpy.serialization import serialize_message
 from sensor_msgs.msg import Image
 from tandem_nodes.wiring.discovery import new_threads_held_back
+from tandem_nodes.wiring.image_subscription import ImageSubscription
 
 from tandem.launching.prefixes import PACKAGE, package_share
 from tandem.launching.transport import PROFILE
@@ -48,12 +50,26 @@ def test_a_subscription_that_begins_in_mid_frame_gets_whole_frames(bench):
             camera.publish(frame)
 
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(film)
+        filming = thread.submit(film)
         try:
             result = subprocess.run([sys.executable, "-c", SUBSCRIBING], env=environment, timeout=90, check=False)
         finally:
             stop.set()
+    filming.result()
     assert result.returncode == 0
+
+
+def test_an_empty_message_has_the_subscription_replaced_and_a_cut_off_one_is_dropped(bench):
+    node, heard, frame = bench.node, [], Image(height=720, data=array.array("B", bytes(1000)))
+    node.every = node.create_timer
+    camera = node.create_publisher(Image, "/image", 10)
+    images = ImageSubscription(node, "/image", {"sensor_msgs/msg/Image": Image}, 10, heard.append)
+    (first,) = bench.until(lambda: list(node.subscriptions))
+    first.callback(b"")
+    (second,) = node.subscriptions
+    assert second is not first and images.is_reliable
+    bench.until(lambda: heard, lambda: [camera.publish(each) for each in (serialize_message(frame)[:-100], frame)])
+    assert heard == [frame] * len(heard)
 
 
 def test_threads_that_were_held_back_run_as_usual_afterwards():

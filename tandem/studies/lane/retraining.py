@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 
 from tandem.bundle.folder import Bundle, check_destination, digest
 from tandem.core.files import replace_durably
+from tandem.core.memory import keep_freed_memory
 from tandem.lane.task import TEST_SEEDS, VALIDATION_SEEDS
-from tandem.models.hardware import keep_freed_memory
 from tandem.models.lane_policy import WEIGHTS, save_lane_policy, trained_lane_policy
 from tandem.models.staged import StagedModel
 from tandem.studies.lane.compressors import Compressor, read_compressors, save_compressors
