@@ -12,7 +12,7 @@ import numpy as np
 from tandem.bundle.folder import MANIFEST, Bundle
 from tandem.bundle.manifest import HEAVY_FLOPS, content_id
 from tandem.core.errors import BundleError
-from tandem.core.memory import return_freed_memory
+from tandem.core.memory import mapped_apart, return_freed_memory
 from tandem.core.strategy import Strategy
 from tandem.edge.batching import Batched
 from tandem.edge.gpu import OnGpu
@@ -89,6 +89,7 @@ class Tails:
         if faults:
             raise BundleError(" ".join(faults))
 
+    @mapped_apart()
     def _add(self, bundle: Bundle, check: Callable[[Model], None] | None = None) -> None:
         new = {tail_id: each for tail_id, each in _offered(bundle).items() if tail_id not in self.by_id}
         if new:
