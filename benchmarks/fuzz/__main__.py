@@ -35,18 +35,19 @@ _GROUPS = payloads, recordings, bags, documents, stored, texts
 TARGETS = {each.__name__: each for group in _GROUPS for each in group.TARGETS}
 MOST_MB = 1024
 MOST_CPU_S = 5  # for one input
+ROUND_S = 15  # for one process: atheris never frees the array that an instrumented comparison gives, at up to 20 MB/s
 
 
 def fuzz(make_target: Callable[[], Target], folder: Path, flags: list[str]) -> None:
     """Runs in a process of its own, which libFuzzer ends. An input that fails is left in `folder`, beside the log."""
     os.chdir(folder)
-    os.dup2(log := os.open("log", os.O_WRONLY | os.O_CREAT), 1)
+    os.dup2(log := os.open("log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
     os.dup2(log, 2)
     resource.setrlimit(resource.RLIMIT_DATA, (4 * MOST_MB << 20,) * 2)  # libFuzzer looks only once a second
     logging.disable()
     warnings.filterwarnings("error", category=RuntimeWarning, module="tandem|numpy")
     target, corpus = make_target(), Path("corpus")
-    corpus.mkdir()
+    corpus.mkdir(exist_ok=True)
     for number, seed in enumerate(target.seeds):
         target.parse(seed)
         (corpus / str(number)).write_bytes(seed)
@@ -83,18 +84,21 @@ def mutated(target: Target, content: bytes, most_bytes: int, seed: int) -> bytes
     return atheris.Mutate(content, most_bytes)
 
 
-def row_of(name: str, flags: list[str]) -> list[str]:
-    """Fuzzes one target."""
-    folder = Path(tempfile.mkdtemp(prefix=f"tandem-fuzz-{name}-"))
-    process = multiprocessing.get_context("fork").Process(target=fuzz, args=(TARGETS[name], folder, flags))
-    process.start()
-    process.join()
-    log = (folder / "log").read_text(errors="replace")
-    figures = dict(re.findall(r"stat::(\w+): +(\d+)", log))
-    inputs, peak_mb = (int(figures.get(key, 0)) for key in ("number_of_executed_units", "peak_rss_mb"))
-    if is_sound := (process.exitcode == 0 and inputs and peak_mb <= MOST_MB):
-        shutil.rmtree(folder)
-    return [name, f"{inputs:,}", str(peak_mb), "none" if is_sound else f"see {folder}"]
+def row_of(name: str, rounds: list[list[str]]) -> list[str]:
+    """Fuzzes one target, in a process for each round's flags. Each goes on from the inputs that the last has kept."""
+    folder, total, most_mb = Path(tempfile.mkdtemp(prefix=f"tandem-fuzz-{name}-")), 0, 0
+    for flags in rounds:
+        process = multiprocessing.get_context("fork").Process(target=fuzz, args=(TARGETS[name], folder, flags))
+        process.start()
+        process.join()
+        log = (folder / "log").read_text(errors="replace")
+        figures = dict(re.findall(r"stat::(\w+): +(\d+)", log))
+        inputs, peak_mb = (int(figures.get(key, 0)) for key in ("number_of_executed_units", "peak_rss_mb"))
+        total, most_mb = total + inputs, max(most_mb, peak_mb)
+        if process.exitcode != 0 or not inputs or peak_mb > MOST_MB:
+            return [name, f"{total:,}", str(most_mb), f"see {folder}"]
+    shutil.rmtree(folder)
+    return [name, f"{total:,}", str(most_mb), "none"]
 
 
 def main() -> None:
@@ -107,9 +111,12 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.targets) - set(TARGETS):
         parser.error(f"there is no target {min(unknown)}. Choose from: {', '.join(TARGETS)}")
-    length = f"-runs={arguments.runs}" if arguments.runs else f"-max_total_time={arguments.seconds}"
-    flags = [length, f"-seed={arguments.seed}"]
-    shown, judged = itertools.tee(row_of(name, flags) for name in arguments.targets or TARGETS)
+    if arguments.seconds < 1:
+        parser.error("give --seconds 1 or more")
+    timed = [f"-max_total_time={min(left_s, ROUND_S)}" for left_s in range(arguments.seconds, 0, -ROUND_S)]
+    lengths = [f"-runs={arguments.runs}"] if arguments.runs else timed
+    rounds = [[length, f"-seed={arguments.seed * number}"] for number, length in enumerate(lengths, 1)]
+    shown, judged = itertools.tee(row_of(name, rounds) for name in arguments.targets or TARGETS)
     print_table(["Target", "Inputs", "Peak MB", "Fault"], shown)
     sys.exit(any(row[-1] != "none" for row in judged))
 
