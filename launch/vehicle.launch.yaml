@@ -88,6 +88,8 @@ launch:
     # Without these, glibc hands each frame's memory back to the kernel and faults it in again.
     - &mmap {name: MALLOC_MMAP_THRESHOLD_, value: "33554432"}
     - &trim {name: MALLOC_TRIM_THRESHOLD_, value: "134217728"}
+    # Each arena then keeps the most that it ever held, and each release's threads land in others, of eight a core.
+    - {name: MALLOC_ARENA_MAX, value: "2"}
     # Over shared memory the first message to each new subscriber would hold the node up for 0.3 s, and after a
     # restart its frames would come 10 to 25 ms late.
     - &udp
