@@ -1,5 +1,6 @@
 """A drive of an hour, in a small picture. The model is the bundle's first exit."""
 
+import json
 import threading
 import time
 from concurrent import futures
@@ -38,8 +39,11 @@ def prepare(trial: Trial) -> None:
 
 
 def detect(trial: Trial) -> str:
-    """Its boxes are the later jobs' labels."""
-    trial.command("detect", trial.drive, *_model(trial), "--out", trial.folder / "boxes.json")
+    """Its boxes are the later jobs' labels. The best is made sure, or a barely trained model would leave no truth."""
+    trial.command("detect", trial.drive, *_model(trial), "--out", file := trial.folder / "boxes.json")
+    boxes = json.loads(file.read_text())
+    max(boxes, key=lambda box: box["score"])["score"] = 1.0
+    file.write_text(json.dumps(boxes))
     return f"{60 * trial.size * trial.fps:,} frames"
 
 
