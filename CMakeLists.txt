@@ -16,8 +16,12 @@ function(install_program name module destination)
   if(module MATCHES "^tandem_nodes")
     set(quiet "import signal\n\nsignal.signal(signal.SIGINT, signal.SIG_DFL)\n")
   endif()
+  # These run beside inference. Their imports would keep it from a core, and a thread keeps the priority it began with.
+  if(name MATCHES "^(cloud_bridge|uplink_compression)$")
+    set(polite "import os\n\nos.nice(10)\n")
+  endif()
   file(CONFIGURE OUTPUT "programs/${name}"
-    CONTENT "#!/usr/bin/env python3\n${quiet}from ${module} import main\n\nmain()\n")
+    CONTENT "#!/usr/bin/env python3\n${quiet}${polite}from ${module} import main\n\nmain()\n")
   file(CHMOD "${PROJECT_BINARY_DIR}/programs/${name}"
     PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
   install(PROGRAMS "${PROJECT_BINARY_DIR}/programs/${name}" DESTINATION ${destination})

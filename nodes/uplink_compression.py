@@ -1,7 +1,6 @@
 """Records the camera into the spool, as segments of H.264 with their stamps and events."""
 
 import math
-import os
 import time
 from dataclasses import asdict
 
@@ -28,7 +27,6 @@ from .wiring.messages import corners, stamp_ns
 from .wiring.node import TandemNode, run
 from .wiring.privacy import Privacy, PrivacySettings
 
-_NICENESS = 10
 _TICK_S = 0.25
 _REPEAT_WARNING_S = 60.0
 
@@ -111,5 +109,4 @@ def _time_s(header: Header) -> float:
 
 def main() -> None:
     """Runs the node."""
-    os.nice(_NICENESS)  # before DDS starts its threads, which take each frame as the inference node does
     run(UplinkCompression)

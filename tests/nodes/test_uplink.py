@@ -2,6 +2,7 @@ import itertools
 import os
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header, String
 from vision_msgs.msg import Detection2DArray
 
+from benchmarks.sandbox import children
 from nodes.wiring.detection_bytes import detections_bytes
 from nodes.wiring.messages import LATCHED, image_message
 from tandem.launching.description import find_launch_file, read_launch_file
@@ -86,6 +88,19 @@ def start(bench, tmp_path):
 
 def test_the_uplink_starts_only_with_a_store():
     assert not {node.name for node in read_launch_file(find_launch_file("vehicle"), {}, {})} & set(NODES)
+
+
+def test_every_thread_of_both_nodes_gives_way_to_inference(bench, start):
+    car = start()
+    bench.until(car.stamps, car.film)
+    pids = [pid for pid, line in children(os.getpid()).items() if any(f"/{node}\0" in line for node in NODES)]
+    assert len(pids) == 2
+    threads = [each for pid in pids for each in Path(f"/proc/{pid}/task").iterdir()]
+    niceness = set()
+    for thread in threads:
+        with suppress(ProcessLookupError):
+            niceness.add(os.getpriority(os.PRIO_PROCESS, int(thread.name)))
+    assert niceness == {min(19, os.nice(0) + 10)}
 
 
 def test_video_and_events_reach_a_bucket_and_uploads_yield_to_inference(bench, s3_url, start):
