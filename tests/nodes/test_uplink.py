@@ -13,7 +13,6 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Bool, Header, String
 from vision_msgs.msg import Detection2DArray
 
-from benchmarks.sandbox import children
 from nodes.wiring.detection_bytes import detections_bytes
 from nodes.wiring.messages import LATCHED, image_message
 from tandem.launching.description import find_launch_file, read_launch_file
@@ -93,7 +92,7 @@ def test_the_uplink_starts_only_with_a_store():
 def test_every_thread_of_both_nodes_gives_way_to_inference(bench, start):
     car = start()
     bench.until(car.stamps, car.film)
-    pids = [pid for pid, line in children(os.getpid()).items() if any(f"/{node}\0" in line for node in NODES)]
+    pids = {car.launch.pid(node) for node in NODES}
     assert len(pids) == 2
     threads = [each for pid in pids for each in Path(f"/proc/{pid}/task").iterdir()]
     niceness = set()
